@@ -1,0 +1,3 @@
+module github.com/ownerdb/ownerdb
+
+go 1.26.0
