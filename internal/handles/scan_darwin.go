@@ -1,0 +1,17 @@
+package handles
+
+import (
+	"context"
+	"os"
+
+	"github.com/ownerdb/ownerdb/internal/osfile"
+)
+
+// Scan finds the holders of files with the system's lsof.
+func Scan(ctx context.Context, files Files) (Holders, error) {
+	return scanLsof(ctx, "/usr/sbin/lsof", files)
+}
+
+// Conclusive reports whether a scan that finds no holder proves that there is none.
+// lsof shows root every process, and other users their own.
+func Conclusive(file osfile.Info) bool { return os.Geteuid() == 0 || private(file) }

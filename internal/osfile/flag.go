@@ -1,0 +1,27 @@
+package osfile
+
+import (
+	"hash/fnv"
+	"runtime"
+	"strings"
+)
+
+// A Flag is a signal that hangs on a directory until it is lowered, or the Dir closed or its process gone.
+// Raising one needs only read access and writes nothing. Windows refuses a second; Unix lets both stand.
+type Flag struct {
+	Kind uint8
+	Name string // an entry of the directory, or "" for all of them
+}
+
+// flagSpan is the number of values that names hash to.
+const flagSpan = 1 << 40
+
+func (f Flag) hash() int64 {
+	name := f.Name
+	if runtime.GOOS != "linux" { // names usually ignore case there
+		name = strings.ToLower(name)
+	}
+	h := fnv.New64a()
+	h.Write([]byte(name))
+	return int64(h.Sum64() % flagSpan)
+}

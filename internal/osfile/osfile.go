@@ -1,0 +1,138 @@
+// Package osfile is what ownerdb needs from the file system: files named relative to a directory,
+// byte-range locks that belong to an open file, and the kernel's word on who else has a file open.
+//
+// Linux, macOS and Windows are implemented. Elsewhere every call fails with [errors.ErrUnsupported].
+package osfile
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// ErrBusy says that another open file stands in the way. No other failure is reported as ErrBusy.
+var ErrBusy = errors.New("held by another open file")
+
+// ErrNoLease says that the kernel will not tell whether a file is open elsewhere.
+var ErrNoLease = errors.New("no lease")
+
+// An ID tells apart the files that exist at one time.
+type ID struct{ Dev, Ino uint64 }
+
+// Info describes a file. Times are Unix nanoseconds.
+type Info struct {
+	ID
+	Birth    int64 // 0 where the file system keeps none
+	Modified int64
+	Size     int64
+	Mode     fs.FileMode
+	UID, GID uint32
+}
+
+// Access says how to open a file.
+type Access int
+
+// Create and New add to Read or Write.
+const (
+	Read   Access = 0
+	Write  Access = 1 << iota // and read
+	Create                    // if it is missing
+	New                       // create it, or fail with fs.ErrExist
+)
+
+// A Mount describes the file system under a directory.
+type Mount struct {
+	// Shared names a file system that other kernels may use without seeing our locks. It is "" for a local one.
+	Shared string
+	// Remote is set where a refused lease says nothing about open files.
+	Remote bool
+}
+
+// A Dir is an open directory. Names given to its methods are never followed as symbolic links.
+type Dir struct {
+	Path string
+	file *os.File
+	sys  dirSys
+}
+
+// Anywhere takes whole paths in place of names.
+var Anywhere = &Dir{sys: anywhere}
+
+// Join returns the path of a name in d.
+func (d *Dir) Join(name string) string {
+	if d.Path == "" || os.IsPathSeparator(d.Path[len(d.Path)-1]) {
+		return d.Path + name
+	}
+	return d.Path + string(filepath.Separator) + name
+}
+
+// List returns the next entries, in no order, and io.EOF after the last.
+func (d *Dir) List() ([]fs.DirEntry, error) { return d.file.ReadDir(4096) }
+
+// Names reports whether name is still the file with that id.
+func (d *Dir) Names(name string, id ID) (bool, error) {
+	info, err := d.Stat(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil && info.ID == id, err
+}
+
+func (d *Dir) fail(op, name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &fs.PathError{Op: op, Path: d.Join(name), Err: err}
+}
+
+// A File is an open file. It has no finalizer: only Close or the end of the process frees its locks.
+// It is not inherited by child processes, and not safe for concurrent use.
+type File struct {
+	dir    *Dir
+	name   string
+	locked bool
+	leased bool
+	sys    fileSys
+}
+
+func (f *File) fail(op string, err error) error { return f.dir.fail(op, f.name, err) }
+
+// Confirm describes the file, and reports whether the name it was opened by still leads to it.
+func (f *File) Confirm() (Info, bool, error) {
+	info, err := f.Stat()
+	if err != nil {
+		return info, false, err
+	}
+	same, err := f.dir.Names(f.name, info.ID)
+	return info, same, err
+}
+
+// Resolve returns the absolute path without symbolic links. Its last element need not exist,
+// also where a link leads to it.
+func Resolve(path string) (string, error) {
+	if !filepath.IsAbs(path) && filepath.Separator == '/' {
+		// filepath.Abs would cancel "link/.." before the link is followed.
+		cwd, err := os.Getwd()
+		if err != nil {
+			return "", err
+		}
+		path = cwd + "/" + path
+	}
+	resolved, err := filepath.EvalSymlinks(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		dir, name := filepath.Split(path)
+		if target, linkErr := os.Readlink(path); linkErr == nil {
+			if !filepath.IsAbs(target) {
+				target = dir + target
+			}
+			return Resolve(target)
+		}
+		resolved, err = filepath.EvalSymlinks(dir)
+		resolved = filepath.Join(resolved, name)
+	}
+	if err != nil {
+		return "", err
+	}
+	return filepath.Abs(resolved)
+}

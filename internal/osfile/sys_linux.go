@@ -1,0 +1,103 @@
+package osfile
+
+import (
+	"errors"
+	"fmt"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	ofdSetLock     = unix.F_OFD_SETLK
+	ofdGetLock     = unix.F_OFD_GETLK
+	ownDescriptors = "/proc/self/fd"
+)
+
+// statAt describes name in the directory fd, or fd itself if name is empty.
+func statAt(fd int, name string) (Info, error) {
+	var st unix.Statx_t
+	err := retry(func() error {
+		const flags = unix.AT_SYMLINK_NOFOLLOW | unix.AT_EMPTY_PATH | unix.AT_NO_AUTOMOUNT
+		return unix.Statx(fd, name, flags, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &st)
+	})
+	if err != nil {
+		return Info{}, err
+	}
+	info := Info{
+		ID:       ID{unix.Mkdev(st.Dev_major, st.Dev_minor), st.Ino},
+		Modified: nanoseconds(st.Mtime.Sec, int64(st.Mtime.Nsec)),
+		Size:     int64(st.Size),
+		Mode:     fileMode(st.Mode),
+		UID:      st.Uid,
+		GID:      st.Gid,
+	}
+	if st.Mask&unix.STATX_BTIME != 0 {
+		info.Birth = nanoseconds(st.Btime.Sec, int64(st.Btime.Nsec))
+	}
+	return info, nil
+}
+
+func renameExclusive(dirfd int, from, to string) error {
+	return unix.Renameat2(dirfd, from, dirfd, to, unix.RENAME_NOREPLACE)
+}
+
+// MountOf describes the file system that holds path.
+func MountOf(path string) (Mount, error) {
+	var st unix.Statfs_t
+	if err := retry(func() error { return unix.Statfs(path, &st) }); err != nil {
+		return Mount{}, Anywhere.fail("statfs", path, err)
+	}
+	switch uint32(st.Type) {
+	case unix.NFS_SUPER_MAGIC:
+		return Mount{"NFS", true}, nil
+	case unix.SMB_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC:
+		return Mount{"SMB", true}, nil
+	case unix.V9FS_MAGIC:
+		return Mount{Shared: "9p"}, nil
+	case unix.FUSE_SUPER_MAGIC:
+		return Mount{Shared: "FUSE or virtiofs"}, nil
+	case unix.CEPH_SUPER_MAGIC, unix.AFS_SUPER_MAGIC, unix.AFS_FS_MAGIC, unix.CODA_SUPER_MAGIC, unix.OCFS2_SUPER_MAGIC,
+		0x01161970, 0x0bd00bd0, 0x47504653: // GFS2, Lustre, GPFS
+		return Mount{Shared: "a cluster file system"}, nil
+	case 0x786f4256, 0x7c7c6673, 0x6a656a63: // VirtualBox, Parallels, Docker Desktop
+		return Mount{Shared: "a virtual machine's share"}, nil
+	}
+	return Mount{}, nil
+}
+
+// Lease succeeds only if f is the one open handle of its file, on this kernel. It returns [ErrBusy] if there
+// is another, and [ErrNoLease] if the kernel will not say. Other programs' opens wait until Unlease or Close,
+// so hold it briefly. Calling it again tells whether anyone has tried to open the file since.
+func (f *File) Lease() error {
+	fd := uintptr(f.sys.fd)
+	if f.leased {
+		if kind, err := unix.FcntlInt(fd, unix.F_GETLEASE, 0); err != nil || kind != unix.F_WRLCK {
+			f.Unlease()
+			return ErrBusy
+		}
+	}
+	// This also counts an opener that has found the file and has not yet reached the lease.
+	_, err := unix.FcntlInt(fd, unix.F_SETLEASE, unix.F_WRLCK)
+	if err == nil {
+		f.leased = true
+		return nil
+	}
+	f.Unlease()
+	switch {
+	case errors.Is(err, unix.EAGAIN):
+		return ErrBusy
+	case errors.Is(err, unix.EACCES):
+		return fmt.Errorf("%w: only the file's user, or root with CAP_LEASE, can ask who has it open", ErrNoLease)
+	case errors.Is(err, unix.EINVAL):
+		return fmt.Errorf("%w: this file system cannot say who has a file open", ErrNoLease)
+	}
+	return f.fail("lease", err)
+}
+
+// Unlease lets other programs open the file again.
+func (f *File) Unlease() {
+	if f.leased {
+		_, _ = unix.FcntlInt(uintptr(f.sys.fd), unix.F_SETLEASE, unix.F_UNLCK)
+		f.leased = false
+	}
+}
