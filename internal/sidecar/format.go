@@ -1,0 +1,267 @@
+package sidecar
+
+import (
+	"bytes"
+	"encoding/binary"
+	"hash/crc32"
+	"strings"
+	"time"
+
+	"github.com/ownerdb/ownerdb/internal/lifetime"
+	"github.com/ownerdb/ownerdb/internal/osfile"
+	"github.com/ownerdb/ownerdb/internal/proc"
+)
+
+const (
+	// Suffix makes a database's name into its sidecar's.
+	Suffix = "-owner"
+	// Version is the newest format that this package reads, and the one it writes.
+	Version = 1
+	// MaxLabel is the length of the longest label, in bytes.
+	MaxLabel = 128
+
+	magic = "ownerdb\x00"
+	// The file is a header and then records, a sector each. Record 0 is the fence's stamp; the rest are slots.
+	sector  = 512
+	records = 4096
+	maxSize = (1 + records) * sector
+)
+
+// Lock bytes lie past the largest database, because a lock on Windows blocks reads, and below 2^53,
+// so that JavaScript can write them.
+const lockBase = 1 << 52
+
+// Locks on the sidecar.
+var (
+	holdRange     = osfile.Range{Start: lockBase, Len: records} // the spare byte and every slot
+	spareByte     = slotByte(0)
+	editByte      = osfile.Byte(lockBase + 2*records)
+	singletonByte = osfile.Byte(lockBase + 2*records + 2) // also on the database
+)
+
+// Locks on the database.
+var (
+	pinByte     = osfile.Byte(lockBase)
+	sqliteBytes = osfile.Range{Start: 0x40000000, Len: 512}
+)
+
+func slotByte(i int) osfile.Range    { return osfile.Byte(lockBase + int64(i)) }
+func publishByte(i int) osfile.Range { return osfile.Byte(lockBase + records + int64(i)) }
+func recordOffset(i int) int64       { return int64(1+i) * sector }
+
+// Content classifies what stands at a sidecar's name.
+type Content uint8
+
+// The kinds of content.
+const (
+	Absent  Content = iota
+	Foreign         // not ours: never followed, written or removed
+	Blank           // empty or zeroed, as a crash leaves it
+	Damaged         // the magic, but no readable header
+	Newer           // a later format
+	Valid
+)
+
+// An Identity is one file over time. A copy, a restore or a new file of the same name has another.
+type Identity struct {
+	Ino   uint64
+	Birth int64
+}
+
+// A Print is one file at one moment. The zero Print is no file.
+type Print struct {
+	Identity
+	Modified int64
+}
+
+// A Header is what outlives the owners. Times are Unix nanoseconds.
+type Header struct {
+	Managed  bool // an owner has claimed it; unset in a sidecar that only a fence made
+	Fixed    bool // the lifetime was set by hand, and opens leave it alone
+	Open     bool // someone has claimed it since it was last sealed
+	Owned    bool // and was no guest
+	Shared   bool // some stamp was made on a shared mount
+	Removing bool // Doomed is set
+	Lifetime lifetime.Lifetime
+	File     Identity // the database that the lifetime belongs to
+	Closed   int64    // when it was last sealed
+	Written  int64    // the family's last write when the last owner had gone
+	Edits    uint64   // counts claims, so that a failed open undoes only its own
+	Doomed   [Members]Print
+}
+
+// A Stamp describes the tenant of a slot, or a fence. Times are Unix nanoseconds, 0 for none.
+type Stamp struct {
+	proc.Me
+	Parent, Client proc.ID // Client is the first process above any wrappers
+	Role           Role
+	Ready          bool
+	Singleton      bool
+	Tied           bool
+	SharedMount    bool
+	Opened, Closed int64
+	ReadyBy        int64
+	Connections    int
+	Label          string
+}
+
+// A cursor walks a sector. Each layout is written once, and either stores or loads its fields.
+type cursor struct {
+	b     []byte
+	store bool
+}
+
+func number[T ~int | ~int64 | ~uint8 | ~uint64](c *cursor, size int, v *T) {
+	var word [8]byte
+	if c.store {
+		binary.LittleEndian.PutUint64(word[:], uint64(*v))
+		copy(c.b, word[:size])
+	} else {
+		copy(word[:size], c.b)
+		*v = T(binary.LittleEndian.Uint64(word[:]))
+	}
+	c.b = c.b[size:]
+}
+
+func (c *cursor) flags(bits ...*bool) {
+	for i, bit := range bits {
+		if !c.store {
+			*bit = c.b[0]>>i&1 != 0
+		} else if *bit {
+			c.b[0] |= 1 << i
+		}
+	}
+	c.b = c.b[1:]
+}
+
+// text keeps the end of a string that is too long: that is where a path has the program's name.
+func (c *cursor) text(size int, s *string) {
+	if !c.store {
+		used, _, _ := bytes.Cut(c.b[:size], []byte{0})
+		*s = string(used)
+	} else if over := len(*s) - size; over > 0 {
+		copy(c.b, strings.ToValidUTF8((*s)[over:], ""))
+	} else {
+		copy(c.b, *s)
+	}
+	c.b = c.b[size:]
+}
+
+func (c *cursor) identity(id *Identity) {
+	number(c, 8, &id.Ino)
+	number(c, 8, &id.Birth)
+}
+
+func (h *Header) layout(c *cursor) {
+	c.flags(&h.Managed, &h.Fixed, &h.Open, &h.Owned, &h.Shared, &h.Removing)
+	number(c, 1, &h.Lifetime.Kind)
+	c.b = c.b[2:]
+	number(c, 8, &h.Lifetime.Idle)
+	c.identity(&h.File)
+	number(c, 8, &h.Closed)
+	number(c, 8, &h.Written)
+	number(c, 8, &h.Edits)
+	for i := range h.Doomed {
+		c.identity(&h.Doomed[i].Identity)
+		number(c, 8, &h.Doomed[i].Modified)
+	}
+}
+
+func (s *Stamp) layout(c *cursor) {
+	number(c, 1, &s.Role)
+	c.flags(&s.Ready, &s.Singleton, &s.Tied, &s.SharedMount)
+	c.b = c.b[2:]
+	for _, id := range [...]*proc.ID{&s.ID, &s.Parent, &s.Client} {
+		number(c, 4, &id.PID)
+		number(c, 8, &id.Start)
+	}
+	number(c, 8, &s.Namespace)
+	for i := range s.Boot {
+		number(c, 1, &s.Boot[i])
+	}
+	number(c, 4, &s.UID)
+	s.UID = int(int32(s.UID)) // -1 where users have no number
+	number(c, 4, &s.Connections)
+	number(c, 8, &s.Opened)
+	number(c, 8, &s.Closed)
+	number(c, 8, &s.ReadyBy)
+	c.text(64, &s.Host)
+	c.text(MaxLabel, &s.Label)
+	c.text(220, &s.Executable)
+}
+
+// Every sector ends with the CRC-32 of the rest.
+const sumAt = sector - 4
+
+func sum(b []byte) []byte {
+	binary.LittleEndian.PutUint32(b[sumAt:], crc32.ChecksumIEEE(b[:sumAt]))
+	return b
+}
+
+func intact(b []byte) bool {
+	return len(b) >= sector && binary.LittleEndian.Uint32(b[sumAt:]) == crc32.ChecksumIEEE(b[:sumAt])
+}
+
+func (h Header) encode() []byte {
+	b := make([]byte, sector)
+	copy(b, magic)
+	binary.LittleEndian.PutUint32(b[8:], Version)
+	h.layout(&cursor{b[12:], true})
+	return sum(b)
+}
+
+func (s Stamp) encode() []byte {
+	b := make([]byte, sector)
+	s.layout(&cursor{b, true})
+	return sum(b)
+}
+
+func zero(b []byte) bool { return len(bytes.TrimLeft(b, "\x00")) == 0 }
+
+// decodeHeader classifies the start of a file. The Header is zero unless the content is Valid.
+func decodeHeader(data []byte) (h Header, content Content) {
+	if !bytes.HasPrefix(data, []byte(magic)) {
+		if !strings.HasPrefix(magic, string(bytes.TrimRight(data[:min(len(data), sector)], "\x00"))) {
+			return h, Foreign
+		}
+		for at := sector; at < len(data); at += sector {
+			if record := data[at:min(len(data), at+sector)]; !zero(record) && !intact(record) {
+				return h, Foreign
+			}
+		}
+		return h, Blank
+	}
+	if len(data) >= 12 && binary.LittleEndian.Uint32(data[8:]) > Version {
+		return h, Newer
+	}
+	if !intact(data) || binary.LittleEndian.Uint32(data[8:]) != Version {
+		return h, Damaged
+	}
+	h.layout(&cursor{data[12:sector], false})
+	if h.Lifetime.Kind > lifetime.Keep || h.Lifetime.Idle < 0 {
+		return Header{}, Damaged
+	}
+	return h, Valid
+}
+
+// decodeStamp reads record i of a whole file.
+func decodeStamp(data []byte, i int) (Stamp, bool) {
+	return decodeRecord(data[min(int(recordOffset(i)), len(data)):])
+}
+
+func decodeRecord(record []byte) (s Stamp, ok bool) {
+	if ok = intact(record); ok {
+		s.layout(&cursor{record[:sector], false})
+	}
+	return s, ok
+}
+
+// newStamp describes this process.
+func newStamp(role Role, label string) Stamp {
+	return Stamp{Me: proc.Self(), Parent: proc.Parent(), Role: role, Label: label, Opened: time.Now().UnixNano()}
+}
+
+// elsewhere reports whether s may stand for an owner on another kernel, whose locks do not show here.
+func (s *Stamp) elsewhere() bool {
+	return s.Closed == 0 && s.SharedMount && s.Boot != proc.Self().Boot
+}

@@ -1,0 +1,157 @@
+package sidecar
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"time"
+
+	"github.com/ownerdb/ownerdb/internal/backoff"
+	"github.com/ownerdb/ownerdb/internal/failpoint"
+	"github.com/ownerdb/ownerdb/internal/osfile"
+)
+
+// Moment is how long a step that takes microseconds is waited for, on a loaded machine,
+// before its process is taken to be stopped.
+const Moment = 3 * time.Second
+
+// A View is a sidecar at one moment.
+type View struct {
+	Content Content
+	Header  Header
+	Size    int64
+	// Held says that a claim or a fence holds it.
+	Held bool
+	// Stamps are those of its holders. A holder that could not write has none.
+	Stamps []Stamp
+	// Elsewhere is an unclosed stamp from another kernel that shares the file system.
+	Elsewhere *Stamp
+}
+
+// Test looks at the sidecar of db and writes nothing. It waits out what passes in a moment:
+// gc's fence, a claim that is not yet or no longer published, a sector read while it was written.
+func Test(ctx context.Context, dir *osfile.Dir, db string) (View, error) {
+	const rereads = 2
+	var timer backoff.Timer
+	for torn := 0; ; {
+		view, state, err := look(dir, db)
+		if state == garbled {
+			torn++
+		}
+		if err != nil || state == settled || torn > rereads || !timer.Pause(ctx, Moment) {
+			return view, err
+		}
+	}
+}
+
+type steadiness uint8
+
+const (
+	settled steadiness = iota
+	passing
+	garbled
+)
+
+func look(dir *osfile.Dir, db string) (View, steadiness, error) {
+	f, err := open(dir, db, osfile.Read)
+	var view View
+	state := settled
+	if err == nil {
+		view, state, err = f.view()
+		f.close()
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return View{}, settled, nil
+	case errors.Is(err, errForeign):
+		return View{Content: Foreign}, settled, nil
+	}
+	return view, state, err
+}
+
+func (f *file) view() (v View, state steadiness, err error) {
+	var tenants []int
+	if v.Held, err = f.Blocked(holdRange, osfile.Exclusive); v.Held {
+		tenants, err = f.published()
+	}
+	lockErr := err
+	failpoint.At("test.locked")
+	// The stamps are read after their publish bytes were tested, so none is a previous tenant's.
+	var buf [page]byte
+	data, err := f.read(buf[:], v.Held)
+	if err == nil && f.header.Shared && !v.Held {
+		data, err = f.read(buf[:], true)
+	}
+	if err != nil {
+		return v, settled, err
+	}
+	v.Content, v.Header, v.Size = f.content, f.header, f.size
+	if f.header.Shared {
+		v.Elsewhere = elsewhere(data)
+	}
+	if f.content == Damaged {
+		state = garbled
+	}
+	for _, i := range tenants {
+		switch s, ok := decodeStamp(data, i); {
+		case f.content == Newer:
+		case !ok:
+			state = garbled
+		case s.Role == RoleSweep:
+			state = passing
+			fallthrough
+		case s.Closed == 0:
+			v.Stamps = append(v.Stamps, s)
+		case len(tenants) == 1:
+			state = passing
+		}
+	}
+	if v.Held && len(tenants) == 0 && lockErr == nil {
+		// Only the spare byte is held without ever being published.
+		slots, _ := f.Blocked(osfile.Range{Start: lockBase + 1, Len: records - 1}, osfile.Exclusive)
+		if spare, _ := f.Blocked(spareByte, osfile.Exclusive); slots || !spare {
+			state = passing
+		}
+	}
+	return v, state, lockErr
+}
+
+func elsewhere(data []byte) *Stamp {
+	for i := 1; recordOffset(i) < int64(len(data)); i++ {
+		if s, ok := decodeStamp(data, i); ok && s.elsewhere() {
+			return &s
+		}
+	}
+	return nil
+}
+
+// published returns the records whose publish byte is locked, in a number of calls that grows with the highest.
+func (f *file) published() (tenants []int, err error) {
+	locked := func(from, to int) (yes bool) {
+		if err == nil {
+			yes, err = f.Blocked(osfile.Range{Start: publishByte(from).Start, Len: int64(to - from)}, osfile.Shared)
+		}
+		return yes
+	}
+	for from := 1; from == 1 || from < records && locked(from, records); from *= 2 {
+		for i := from; i < 2*from; i++ {
+			if locked(i, i+1) {
+				tenants = append(tenants, i)
+			}
+		}
+	}
+	if len(tenants) == 0 && locked(0, 1) {
+		tenants = append(tenants, 0)
+	}
+	return tenants, err
+}
+
+// lockSoon takes an exclusive lock that others hold only for an instant.
+func (f *file) lockSoon(r osfile.Range) error {
+	var timer backoff.Timer
+	for {
+		if err := f.Lock(r, osfile.Exclusive); !errors.Is(err, osfile.ErrBusy) || !timer.Pause(context.Background(), Moment) {
+			return err
+		}
+	}
+}

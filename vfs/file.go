@@ -1,0 +1,89 @@
+package vfs
+
+import (
+	"github.com/ncruces/go-sqlite3/util/vfsutil"
+	engine "github.com/ncruces/go-sqlite3/vfs"
+)
+
+// A file is a main database under a claim. Only Close differs from the file underneath.
+type file struct {
+	engine.File
+	owner *Owner
+	claim *claim
+}
+
+// The engine finds these by type assertion and does not follow Unwrap, so one left out would be lost silently.
+var _ interface {
+	engine.FileUnwrap
+	engine.FileLockState
+	engine.FilePersistWAL
+	engine.FilePowersafeOverwrite
+	engine.FileChunkSize
+	engine.FileSizeHint
+	engine.FileHasMoved
+	engine.FileOverwrite
+	engine.FileSync
+	engine.FileCommitPhaseTwo
+	engine.FileBatchAtomicWrite
+	engine.FileCheckpoint
+	engine.FilePragma
+	engine.FileBusyHandler
+	engine.FileSharedMemory
+	engine.FileMemoryMapper
+	connAware
+} = (*file)(nil)
+
+// connAware is the one optional interface that the engine does not export.
+type connAware interface{ SetDB(conn any) }
+
+func (f *file) Close() error {
+	if f.claim == nil {
+		return nil
+	}
+	err := f.File.Close()
+	f.owner.leave(f.claim)
+	f.owner.giveBack()
+	f.claim = nil
+	return err
+}
+
+func (f *file) SetDB(conn any) {
+	if base, ok := f.File.(connAware); ok {
+		base.SetDB(conn)
+	}
+}
+
+// persistent finds the file that keeps the setting. The engine's encrypting files misspell
+// these methods, so it may lie below them.
+func (f *file) persistent() engine.File {
+	if base, ok := vfsutil.UnwrapFile[engine.FilePersistWAL](f.File); ok {
+		return base
+	}
+	return f.File
+}
+
+func (f *file) PersistWAL() bool        { return vfsutil.WrapPersistWAL(f.persistent()) }
+func (f *file) SetPersistWAL(keep bool) { vfsutil.WrapSetPersistWAL(f.persistent(), keep) }
+
+func (f *file) Unwrap() engine.File               { return f.File }
+func (f *file) LockState() engine.LockLevel       { return vfsutil.WrapLockState(f.File) }
+func (f *file) PowersafeOverwrite() bool          { return vfsutil.WrapPowersafeOverwrite(f.File) }
+func (f *file) SetPowersafeOverwrite(on bool)     { vfsutil.WrapSetPowersafeOverwrite(f.File, on) }
+func (f *file) ChunkSize(size int)                { vfsutil.WrapChunkSize(f.File, size) }
+func (f *file) SizeHint(size int64) error         { return vfsutil.WrapSizeHint(f.File, size) }
+func (f *file) HasMoved() (bool, error)           { return vfsutil.WrapHasMoved(f.File) }
+func (f *file) Overwrite() error                  { return vfsutil.WrapOverwrite(f.File) }
+func (f *file) SyncSuper(super string) error      { return vfsutil.WrapSyncSuper(f.File, super) }
+func (f *file) CommitPhaseTwo() error             { return vfsutil.WrapCommitPhaseTwo(f.File) }
+func (f *file) BeginAtomicWrite() error           { return vfsutil.WrapBeginAtomicWrite(f.File) }
+func (f *file) CommitAtomicWrite() error          { return vfsutil.WrapCommitAtomicWrite(f.File) }
+func (f *file) RollbackAtomicWrite() error        { return vfsutil.WrapRollbackAtomicWrite(f.File) }
+func (f *file) CheckpointStart()                  { vfsutil.WrapCheckpointStart(f.File) }
+func (f *file) CheckpointDone()                   { vfsutil.WrapCheckpointDone(f.File) }
+func (f *file) BusyHandler(handler func() bool)   { vfsutil.WrapBusyHandler(f.File, handler) }
+func (f *file) SharedMemory() engine.SharedMemory { return vfsutil.WrapSharedMemory(f.File) }
+func (f *file) MemoryMapper() engine.MemoryMapper { return vfsutil.WrapMemoryMapper(f.File) }
+
+func (f *file) Pragma(name, value string) (string, error) {
+	return vfsutil.WrapPragma(f.File, name, value)
+}

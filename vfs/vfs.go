@@ -1,0 +1,141 @@
+// Package vfs is the SQLite VFS "ownerdb", for programs that use github.com/ncruces/go-sqlite3 directly.
+// A database that is opened through it is claimed until it is closed, so ownerdb's cleanup leaves it alone.
+//
+//	import _ "github.com/ownerdb/ownerdb/vfs"
+//
+//	conn, err := sqlite3.Open("file:app.db?vfs=ownerdb&_owner=web&_owner_lifetime=14d")
+//
+// [Options] lists the URI keys. Reads, writes and transactions go straight to the VFS underneath.
+// Programs that use database/sql want package ownerdb instead.
+package vfs
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/ncruces/go-sqlite3"
+	"github.com/ncruces/go-sqlite3/util/vfsutil"
+	engine "github.com/ncruces/go-sqlite3/vfs"
+
+	"github.com/ownerdb/ownerdb/internal/osfile"
+	"github.com/ownerdb/ownerdb/internal/sidecar"
+)
+
+// Name is the name under which importing this package registers the VFS.
+const Name = "ownerdb"
+
+func init() { engine.Register(Name, Wrap(engine.Find(""))) }
+
+// Wrap returns a VFS that claims each database and then opens it with base, which may encrypt it.
+// Register the result under a name of your own. Databases that base keeps in memory are not claimed.
+//
+// A database is owned when its URI has a vfs key. One that merely inherits the VFS,
+// through ATTACH or VACUUM INTO, is a guest.
+func Wrap(base engine.VFS) engine.VFS { return newWrapper(base) }
+
+type wrapper struct {
+	engine.VFS
+	onDisk func() bool
+	owner  *Owner // nil: each URI speaks for itself
+}
+
+func newWrapper(base engine.VFS) *wrapper {
+	return &wrapper{VFS: base, onDisk: sync.OnceValue(func() bool {
+		found, _ := base.Access(string(filepath.Separator), engine.ACCESS_EXISTS)
+		return found
+	})}
+}
+
+// opening holds the names that a wrapper is passing to its base, so that a wrapper below does not claim again.
+var opening sync.Map
+
+// Open serves temporary files. The engine opens everything else with OpenFilename.
+func (w *wrapper) Open(name string, flags engine.OpenFlag) (engine.File, engine.OpenFlag, error) {
+	if name != "" {
+		return nil, flags, sqlite3.CANTOPEN
+	}
+	return vfsutil.WrapOpen(w.VFS, name, flags)
+}
+
+func (w *wrapper) OpenFilename(name *engine.Filename, flags engine.OpenFlag) (engine.File, engine.OpenFlag, error) {
+	if name == nil || flags&engine.OPEN_MAIN_DB == 0 || flags&(engine.OPEN_DELETEONCLOSE|engine.OPEN_MEMORY) != 0 {
+		return vfsutil.WrapOpenFilename(w.VFS, name, flags)
+	}
+	if _, claimed := opening.LoadOrStore(name, true); claimed {
+		return vfsutil.WrapOpenFilename(w.VFS, name, flags)
+	}
+	defer opening.Delete(name)
+
+	query := name.URIParameters()
+	options, err := ParseOptions(query)
+	if err != nil {
+		return nil, flags, cannotOpen(err)
+	}
+	options.Guest = options.Guest || !query.Has("vfs")
+	path := name.String()
+	if !w.onDisk() {
+		base, outFlags, err := vfsutil.WrapOpenFilename(w.VFS, name, flags)
+		if _, statErr := os.Stat(path); err != nil || statErr != nil || outFlags&engine.OPEN_MEMORY != 0 {
+			return base, outFlags, err
+		}
+		base.Close() // it is a file after all, and is opened again under a claim
+	}
+
+	access := osfile.Read
+	if flags&engine.OPEN_READWRITE != 0 {
+		access |= osfile.Write
+	}
+	if flags&engine.OPEN_CREATE != 0 {
+		access |= osfile.Create
+	}
+	owner := w.owner
+	if owner == nil || options.Guest {
+		if owner != nil {
+			options.Label, options.Wait = owner.options.Label, owner.options.Wait
+		}
+		owner = borrow(ownerKey{path, options, access&osfile.Write != 0})
+	}
+	f := &file{owner: owner}
+	var baseErr error
+	f.claim, err = owner.join(context.Background(), path, access, func() error {
+		f.File, flags, baseErr = vfsutil.WrapOpenFilename(w.VFS, name, flags)
+		return baseErr
+	})
+	if err == nil {
+		return f, flags, nil
+	}
+	owner.giveBack()
+	if baseErr != nil {
+		return nil, flags, baseErr
+	}
+	if f.File != nil {
+		f.File.Close()
+	}
+	return nil, flags, cannotOpen(err)
+}
+
+// cannotOpen wraps err in the only form that the engine hands on to its caller.
+func cannotOpen(err error) error {
+	return engine.SystemError(err, sqlite3.CANTOPEN)
+}
+
+// The errors that an open can fail with, and what they tell. Find them with [errors.As].
+type (
+	// A SingletonError says that another singleton has the database, and names it.
+	SingletonError = sidecar.SingletonError
+	// A FencedError says that cleanup held the database for longer than the opener would wait, and names it.
+	FencedError = sidecar.FencedError
+	// A Holder is a live process that holds a database.
+	Holder = sidecar.Holder
+	// Status says whether an owner is serving.
+	Status = sidecar.Status
+)
+
+// The statuses of an owner.
+const (
+	Starting = sidecar.Starting
+	Ready    = sidecar.Ready
+	Orphaned = sidecar.Orphaned
+)
