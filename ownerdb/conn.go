@@ -1,0 +1,170 @@
+package ownerdb
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/ncruces/go-sqlite3"
+)
+
+// A conn is one connection. database/sql uses it from one goroutine at a time,
+// but letting go closes it from another, and that unmaps the engine's memory.
+// So the engine is touched only between enter and leave, and nothing that
+// points into its memory is ever handed out.
+type conn struct {
+	pool *pool
+
+	mu     sync.Mutex
+	engine *sqlite3.Conn // nil once closed
+	cache  cache
+	tx     txState
+	loaded [len(extensions)]bool
+
+	running *statement // what the current call is using
+	wrecked bool       // a panic has unwound the engine, which must not run again
+
+	holder  *sql.Conn     // set while DB.Conn's caller has the connection
+	lent    bool          // a Raw callback may be using the engine, without mu
+	standIn *sqlite3.Conn // what Raw returns once the engine is closed
+}
+
+var _ interface {
+	Conn
+	driver.ExecerContext
+	driver.QueryerContext
+	driver.NamedValueChecker
+	driver.Pinger
+	driver.SessionResetter
+	driver.Validator
+} = (*conn)(nil)
+
+var errConnClosed = errors.New("ownerdb: the connection is closed")
+
+// enter starts a call, which the given context interrupts. Whatever it
+// returns, the caller must have deferred leave.
+func (c *conn) enter(interrupt context.Context) error {
+	c.mu.Lock()
+	if err := c.pool.stopped(); err != nil {
+		return err
+	}
+	if c.engine == nil {
+		return errConnClosed
+	}
+	c.engine.SetInterrupt(interrupt)
+	return nil
+}
+
+// leave ends a call made with ctx. It must be deferred directly.
+func (c *conn) leave(ctx context.Context, err *error) {
+	defer c.mu.Unlock()
+	c.settle(ctx, recover(), err)
+}
+
+// settle turns a call's failure, or its running out of memory, into the error
+// that the caller sees.
+func (c *conn) settle(ctx context.Context, panicked any, err *error) {
+	if panicked != nil {
+		*err = c.survive(panicked)
+	}
+	c.running = nil
+	if *err != nil {
+		*err = c.explain(ctx, *err)
+	}
+	if c.lent && c.engine != nil {
+		c.engine.SetInterrupt(c.pool.ctx)
+	}
+}
+
+func (c *conn) explain(ctx context.Context, err error) error {
+	if c.tx.open && c.engine != nil && c.engine.GetAutocommit() {
+		c.tx.aborted = true
+	}
+	if errors.Is(err, sqlite3.INTERRUPT) || errors.Is(err, sqlite3.BUSY) || errors.Is(err, context.Canceled) {
+		if reason := c.pool.stopped(); reason != nil {
+			return reason
+		}
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+	}
+	return fromEngine(err)
+}
+
+func (c *conn) Ping(ctx context.Context) (err error) {
+	defer c.leave(ctx, &err)
+	return c.enter(c.pool.ctx)
+}
+
+// IsValid is called as the connection returns to the pool, which is after any
+// Raw callback.
+func (c *conn) IsValid() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.holder = nil
+	c.takeBack()
+	return c.engine != nil && c.pool.stopped() == nil
+}
+
+// ResetSession sends database/sql on to Connect, which says why the pool has
+// let go.
+func (c *conn) ResetSession(context.Context) error {
+	if c.pool.stopped() != nil {
+		return driver.ErrBadConn
+	}
+	return nil
+}
+
+func (c *conn) Close() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_ = c.standIn.Close() // it holds nothing
+	c.standIn = nil
+	return fromEngine(c.shut())
+}
+
+// evict closes the connection under whoever holds it, once the pool has
+// stopped. A connection that is lent is closed when Raw's callback is known to
+// be over: at once if its holder is known, else when it returns to the pool.
+func (c *conn) evict() {
+	c.mu.Lock()
+	holder, lent := c.holder, c.lent
+	if !lent {
+		_ = c.shut() // nobody is left to tell
+	}
+	c.mu.Unlock()
+	if lent && holder != nil {
+		// This fails only if the holder is closing, which closes c too.
+		_ = holder.Raw(func(any) error { return c.Close() })
+	}
+}
+
+// shut closes the engine's connection and tells the pool.
+func (c *conn) shut() error {
+	if c.engine == nil {
+		return nil
+	}
+	defer c.pool.remove(c, false)
+	return c.closeEngine()
+}
+
+// closeEngine closes the engine's connection, which rolls back.
+func (c *conn) closeEngine() error {
+	engine := c.engine
+	if engine == nil {
+		return nil
+	}
+	c.engine, c.cache, c.lent = nil, cache{}, false
+	engine.SetInterrupt(c.pool.ctx)
+	if !c.wrecked {
+		// Finalizing an unfinished write would commit it.
+		engine.CommitHook(func() bool { return false })
+		for _, s := range slices.Collect(engine.Stmts()) {
+			finalize(s)
+		}
+	}
+	return engine.Close()
+}

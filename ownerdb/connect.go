@@ -1,0 +1,135 @@
+package ownerdb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/bits"
+	"slices"
+	"syscall"
+
+	"github.com/ncruces/go-sqlite3"
+)
+
+// The engine reserves a connection's address space when it opens, and commits
+// it as needed. A value of SQLite's largest size, 1 GB, is held three times
+// over as it is written, so take all that the engine can address, or as much as
+// the system gives.
+const (
+	mostMemory  int64 = 256 << 20 << (bits.UintSize / 64 * 4) // 4 GiB, or 256 MiB with 32 bits
+	leastMemory int64 = 16 << 20
+)
+
+// open opens and sets up the engine's connection.
+func (c *conn) open(interrupt context.Context) (err error) {
+	config := c.pool.config
+	if c.engine, err = openEngine(interrupt, c.pool.uri); err != nil {
+		return err
+	}
+	c.engine.SetInterrupt(interrupt)
+	c.cache.limit = config.CacheSize
+
+	if err := c.configure(); err != nil {
+		return err
+	}
+	if err := c.runPragmas(); err != nil {
+		return err
+	}
+	if hook := c.pool.onConnect; hook != nil {
+		if err := hook(c.engine); err != nil {
+			return fmt.Errorf("ownerdb: OnConnect: %w", err)
+		}
+		c.cache.suspect()
+	}
+	if !c.pool.proven.Load() {
+		// SQLite opens any file. Reading its header now keeps a lifetime off
+		// a file that is no database.
+		if _, err := c.ask("PRAGMA schema_version"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func openEngine(ctx context.Context, uri string) (*sqlite3.Conn, error) {
+	for size := mostMemory; size >= leastMemory; size /= 4 {
+		if engine, reserved, err := openWithin(ctx, uri, size); reserved {
+			return engine, err
+		}
+	}
+	return nil, errOutOfMemory()
+}
+
+func openWithin(ctx context.Context, uri string, size int64) (engine *sqlite3.Conn, reserved bool, err error) {
+	defer func() {
+		if v := recover(); v != nil {
+			if _, refused := v.(syscall.Errno); !refused {
+				panic(v)
+			}
+		}
+	}()
+	engine, err = sqlite3.OpenContext(sqlite3.WithMaxMemory(ctx, size), uri)
+	return engine, true, err
+}
+
+// configure replaces the engine's defaults with those of a usual SQLite build.
+func (c *conn) configure() error {
+	config := c.pool.config
+	set := func(option sqlite3.DBConfig, on bool) error {
+		_, err := c.engine.Config(option, on)
+		return err
+	}
+	err := errors.Join(
+		set(sqlite3.DBCONFIG_ENABLE_FKEY, false),
+		set(sqlite3.DBCONFIG_TRUSTED_SCHEMA, true),
+		set(sqlite3.DBCONFIG_DQS_DDL, config.QuotedStrings),
+		set(sqlite3.DBCONFIG_DQS_DML, config.QuotedStrings),
+		set(sqlite3.DBCONFIG_DEFENSIVE, config.Defensive),
+		c.engine.BusyTimeout(config.BusyTimeout))
+	if err == nil && config.Defensive {
+		// A shadow table is protected only if its module is there.
+		err = c.loadExtensions()
+	}
+	return err
+}
+
+func (c *conn) runPragmas() error {
+	config := c.pool.config
+	if len(config.Pragmas) > 0 && plainFiles(config) && !c.pool.proven.Load() {
+		// SQLite passes over a pragma that it does not know.
+		known, err := c.ask("PRAGMA pragma_list")
+		if err != nil {
+			return err
+		}
+		known = append(known, "checksum_verification") // the engine's own
+		for _, p := range config.Pragmas {
+			if name := p.PragmaName(); !slices.Contains(known, name) {
+				return fmt.Errorf("ownerdb: _pragma names %q, which this SQLite does not have", name)
+			}
+		}
+	}
+	for _, p := range config.Pragmas {
+		if _, err := c.exec(p.Text, nil); err != nil {
+			return fmt.Errorf("ownerdb: PRAGMA %s: %w", p.PragmaName(), fromEngine(err))
+		}
+	}
+	return nil
+}
+
+// ask returns the first column of a query of the driver's own, which goes past
+// the cache.
+func (c *conn) ask(query string) ([]string, error) {
+	s, _, err := c.engine.Prepare(query)
+	if err != nil {
+		return nil, err
+	}
+	var column []string
+	for s.Step() {
+		column = append(column, s.ColumnText(0))
+	}
+	if err := s.Err(); err != nil {
+		_ = s.Close() // repeats err
+		return nil, err
+	}
+	return column, s.Close()
+}

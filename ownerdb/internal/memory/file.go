@@ -1,0 +1,99 @@
+package memory
+
+import (
+	"sync/atomic"
+
+	"github.com/ncruces/go-sqlite3"
+	"github.com/ncruces/go-sqlite3/vfs"
+)
+
+type database struct {
+	path      string
+	files     int
+	committed atomic.Pointer[image]
+	writing   atomic.Bool // a file holds RESERVED or more
+}
+
+// A file is one connection's view of a database.
+type file struct {
+	db   *database
+	view *image // nil while unlocked
+	lock vfs.LockLevel
+}
+
+var _ vfs.FileCommitPhaseTwo = (*file)(nil)
+
+func (f *file) image() *image {
+	if f.view == nil {
+		return f.db.committed.Load()
+	}
+	return f.view
+}
+
+// draft returns an image that no other connection can see.
+func (f *file) draft() *image {
+	if f.view == f.db.committed.Load() {
+		f.view = f.view.next()
+	}
+	return f.view
+}
+
+func (f *file) ReadAt(p []byte, off int64) (int, error) { return f.image().readAt(p, off) }
+func (f *file) Size() (int64, error)                    { return f.image().size, nil }
+
+func (f *file) WriteAt(p []byte, off int64) (int, error) {
+	f.draft().writeAt(p, off)
+	return len(p), nil
+}
+
+func (f *file) Truncate(size int64) error {
+	f.draft().truncate(size)
+	return nil
+}
+
+func (f *file) CommitPhaseTwo() error {
+	if f.lock >= vfs.LOCK_RESERVED {
+		f.db.committed.Store(f.view)
+	}
+	return nil
+}
+
+func (f *file) Lock(lock vfs.LockLevel) error {
+	f.view = f.image()
+	if lock >= vfs.LOCK_RESERVED && f.lock < vfs.LOCK_RESERVED {
+		if !f.db.writing.CompareAndSwap(false, true) {
+			return sqlite3.BUSY
+		}
+		if f.view != f.db.committed.Load() {
+			f.db.writing.Store(false)
+			return sqlite3.BUSY_SNAPSHOT
+		}
+	}
+	f.lock = max(f.lock, lock)
+	return nil
+}
+
+func (f *file) Unlock(lock vfs.LockLevel) error {
+	if f.lock >= vfs.LOCK_RESERVED {
+		f.view = f.db.committed.Load() // drops a draft that was rolled back
+		f.db.writing.Store(false)
+	}
+	if f.lock = min(f.lock, lock); f.lock == vfs.LOCK_NONE {
+		f.view = nil
+	}
+	return nil
+}
+
+func (f *file) Close() error {
+	err := f.Unlock(vfs.LOCK_NONE)
+	f.db.close()
+	return err
+}
+
+func (f *file) CheckReservedLock() (bool, error) { return f.db.writing.Load(), nil }
+func (*file) Sync(vfs.SyncFlag) error            { return nil }
+func (*file) SectorSize() int                    { return blockSize }
+
+func (*file) DeviceCharacteristics() vfs.DeviceCharacteristic {
+	return vfs.IOCAP_POWERSAFE_OVERWRITE | vfs.IOCAP_SUBPAGE_READ
+}

@@ -1,0 +1,83 @@
+// Package memory keeps in-memory databases that connections share by name. It
+// stands in for SQLite's shared cache, which the engine leaves out.
+//
+// Readers see the last commit and never block the writer, much as in WAL mode.
+// The engine's memdb locks the whole database instead, so that a write inside a
+// loop over rows, which a shared cache allows, would wait for itself. It also
+// links package testing into every program.
+package memory
+
+import (
+	"strings"
+	"sync"
+
+	"github.com/ncruces/go-sqlite3/util/vfsutil"
+	"github.com/ncruces/go-sqlite3/vfs"
+)
+
+const prefix = "ownerdb-memory:"
+
+// Path returns the file name under which a [Wrap] VFS opens the shared
+// database called name. The database lasts until its last connection closes.
+func Path(name string) string { return prefix + name }
+
+// Wrap returns a VFS that serves the names made by [Path], and leaves attached
+// and temporary files to base.
+func Wrap(base vfs.VFS) vfs.VFS { return layer{base} }
+
+type layer struct{ vfs.VFS }
+
+func (l layer) OpenFilename(name *vfs.Filename, flags vfs.OpenFlag) (vfs.File, vfs.OpenFlag, error) {
+	if path := name.String(); strings.HasPrefix(path, prefix) {
+		// With OPEN_MEMORY, SQLite keeps the journal to itself.
+		return &file{db: open(path)}, flags | vfs.OPEN_MEMORY, nil
+	}
+	return vfsutil.WrapOpenFilename(l.VFS, name, flags)
+}
+
+func (l layer) Delete(name string, syncDir bool) error {
+	if strings.HasPrefix(name, prefix) {
+		return nil
+	}
+	return l.VFS.Delete(name, syncDir)
+}
+
+func (l layer) Access(name string, flags vfs.AccessFlag) (bool, error) {
+	if strings.HasPrefix(name, prefix) {
+		return false, nil
+	}
+	return l.VFS.Access(name, flags)
+}
+
+func (l layer) FullPathname(name string) (string, error) {
+	if strings.HasPrefix(name, prefix) {
+		return name, nil
+	}
+	return l.VFS.FullPathname(name)
+}
+
+var (
+	mu        sync.Mutex // guards databases and each one's files
+	databases = map[string]*database{}
+)
+
+func open(path string) *database {
+	mu.Lock()
+	defer mu.Unlock()
+	db := databases[path]
+	if db == nil {
+		db = &database{path: path}
+		db.committed.Store(&image{})
+		databases[path] = db
+	}
+	db.files++
+	return db
+}
+
+func (db *database) close() {
+	mu.Lock()
+	defer mu.Unlock()
+	if db.files--; db.files == 0 {
+		delete(databases, db.path)
+	}
+}

@@ -1,0 +1,233 @@
+package ownerdb
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/ncruces/go-sqlite3"
+	sqlitevfs "github.com/ncruces/go-sqlite3/vfs"
+
+	"github.com/ownerdb/ownerdb/ownerdb/internal/dsn"
+	"github.com/ownerdb/ownerdb/ownerdb/internal/memory"
+	"github.com/ownerdb/ownerdb/vfs"
+)
+
+// A pool is the connector behind one [sql.DB]. It holds the claim, and knows
+// every connection, which database/sql forgets once they are in use.
+//
+// Lock order: conn.mu, then pool.mu.
+type pool struct {
+	config    *dsn.Config
+	onConnect func(*sqlite3.Conn) error
+	owner     *vfs.Owner
+	uri       string
+
+	ctx  context.Context // ends when the pool starts to let go; its cause is why
+	stop context.CancelCauseFunc
+	done chan struct{}
+
+	proven atomic.Bool // a connection has read the database
+
+	mu         sync.Mutex
+	conns      map[*conn]struct{} // open or opening
+	closed     bool               // no new connections
+	releaseErr error
+}
+
+var _ interface {
+	driver.Connector
+	io.Closer
+} = (*pool)(nil)
+
+func newPool(ctx context.Context, name string, o Options) (*pool, error) {
+	config, ownership, err := parseName(name)
+	if err == nil {
+		ownership, err = o.over(ownership)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("ownerdb: %w", err)
+	}
+	p := &pool{config: config, onConnect: o.OnConnect, done: make(chan struct{}), conns: map[*conn]struct{}{}}
+	if p.owner, p.uri, err = claim(ctx, config, ownership); err != nil {
+		return nil, err
+	}
+	p.ctx, p.stop = context.WithCancelCause(context.Background())
+	return p, nil
+}
+
+func parseName(name string) (*dsn.Config, vfs.Options, error) {
+	config, err := dsn.Parse(name)
+	if err != nil {
+		return nil, vfs.Options{}, err
+	}
+	ownership, err := vfs.ParseOptions(config.Owner)
+	return config, ownership, err
+}
+
+// claim returns an owner, which holds the database if it exists, and the URI
+// that opens the database through it.
+func claim(ctx context.Context, config *dsn.Config, o vfs.Options) (*vfs.Owner, string, error) {
+	base := sqlitevfs.Find(config.VFS)
+	if base == nil {
+		return nil, "", fmt.Errorf("ownerdb: vfs=%q is not registered: import the package that provides it", config.VFS)
+	}
+	ownerBase := base
+	if plainFiles(config) {
+		ownerBase = nil
+	}
+	owner, err := vfs.NewOwner(ownerBase, o)
+	if err != nil {
+		return nil, "", err
+	}
+
+	path, through := config.Path, owner.VFS()
+	switch {
+	case config.Memory && config.SharedCache && path != "":
+		// There is nothing to own, but attached files are still guests.
+		path, through = memory.Path(path), "ownerdb-memory-"+config.VFS
+		sqlitevfs.Register(through, memory.Wrap(vfs.Wrap(base)))
+	case config.Memory:
+		path = ":memory:"
+	case path != "":
+		if plainFiles(config) {
+			path = absolute(path)
+		}
+		if err := owner.Hold(ctx, path, config.ReadOnly); err != nil {
+			return nil, "", errors.Join(err, owner.Close())
+		}
+	}
+	return owner, config.URI(path, through), nil
+}
+
+// plainFiles reports whether config names no VFS that could give file names
+// or pragmas a meaning of its own.
+func plainFiles(config *dsn.Config) bool {
+	return config.VFS == "" || config.VFS == "os" || config.VFS == vfs.Name
+}
+
+// absolute keeps a pool on one file when the program changes directory.
+func absolute(path string) string {
+	if runtime.GOOS == "windows" {
+		if abs, err := filepath.Abs(path); err == nil {
+			return abs
+		}
+	} else if !filepath.IsAbs(path) {
+		if dir, err := os.Getwd(); err == nil {
+			return dir + "/" + path // not cleaned: link/.. need not be "."
+		}
+	}
+	return path
+}
+
+func (p *pool) Driver() driver.Driver { return Driver{} }
+
+func (p *pool) Connect(ctx context.Context) (_ driver.Conn, err error) {
+	c := &conn{pool: p}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := p.add(c); err != nil {
+		return nil, err
+	}
+	opened := false
+	defer func() {
+		if !opened {
+			_ = c.closeEngine() // err, or a panic, is the cause
+			p.remove(c, ctx.Err() == nil && p.stopped() == nil && !errors.Is(err, sqlite3.BUSY))
+		}
+	}()
+	defer func() { c.settle(ctx, recover(), &err) }()
+	if err := c.open(p.interrupt(ctx)); err != nil {
+		return nil, err
+	}
+	opened = true
+	p.proven.Store(true)
+	return c, nil
+}
+
+func (p *pool) add(c *conn) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err := p.stopped(); err != nil {
+		return err
+	}
+	if p.closed {
+		return ErrClosed
+	}
+	p.conns[c] = struct{}{}
+	return nil
+}
+
+// remove forgets a connection that is really closed, or that failed to open.
+// A pool that has only ever failed for good leaves no trace.
+func (p *pool) remove(c *conn, failedForGood bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if _, ok := p.conns[c]; !ok {
+		return
+	}
+	delete(p.conns, c)
+	if failedForGood && !p.proven.Load() && len(p.conns) == 0 {
+		p.owner.Abandon()
+	}
+	p.releaseIfUnused()
+}
+
+// Close refuses new connections. Those that database/sql has left open go on
+// working, and the claim lasts as long as they do.
+func (p *pool) Close() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.closed {
+		p.closed = true
+		p.releaseIfUnused()
+	}
+	return p.releaseErr
+}
+
+func (p *pool) releaseIfUnused() {
+	if p.closed && len(p.conns) == 0 {
+		p.stop(ErrClosed)
+		p.releaseErr = p.owner.Close()
+		close(p.done)
+	}
+}
+
+// stopped returns why the pool is letting go, or nil.
+func (p *pool) stopped() error {
+	if p.ctx.Err() == nil {
+		return nil
+	}
+	return context.Cause(p.ctx)
+}
+
+// letGo interrupts and closes every connection. The first reason given stands.
+func (p *pool) letGo(reason error) {
+	p.stop(reason)
+	_ = p.Close() // kept for sql.DB.Close to return
+
+	p.mu.Lock()
+	conns := slices.Collect(maps.Keys(p.conns))
+	p.mu.Unlock()
+
+	// Every call ends before any lock is given up. Otherwise a write that was
+	// waiting for one could still take it and commit.
+	for _, c := range conns {
+		c.mu.Lock()
+		c.mu.Unlock() //nolint:staticcheck // it only waits
+	}
+	var wg sync.WaitGroup
+	for _, c := range conns {
+		wg.Go(c.evict) // one that is lent must not hold up the rest
+	}
+	wg.Wait()
+}

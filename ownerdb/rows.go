@@ -1,0 +1,134 @@
+package ownerdb
+
+import (
+	"context"
+	"database/sql/driver"
+	"io"
+	"reflect"
+
+	"github.com/ncruces/go-sqlite3"
+)
+
+type rows struct {
+	c         *conn
+	s         *statement // nil once closed, or if the query had no statement
+	ctx       context.Context
+	interrupt context.Context
+	columns   *columns
+
+	// The caller may write to what Columns returns, so it gets a copy.
+	names []string
+	few   [6]string
+
+	pending bool // the statement is on a row that Next has not returned
+	ended   bool
+}
+
+var _ interface {
+	driver.RowsColumnTypeDatabaseTypeName
+	driver.RowsColumnTypeNullable
+	driver.RowsColumnTypeScanType
+} = (*rows)(nil)
+
+// newRows returns the rows of a statement that has taken its first step.
+func (c *conn) newRows(ctx context.Context, s *statement, row bool) *rows {
+	r := &rows{c: c, s: s, ctx: ctx, interrupt: c.engine.GetInterrupt(), pending: row, ended: !row}
+	r.names = r.few[:0]
+	if s != nil {
+		r.columns = s.describe(&c.pool.config.Times)
+		r.names = append(r.names, r.columns.names...)
+	}
+	return r
+}
+
+func (r *rows) Columns() []string                       { return r.names }
+func (r *rows) ColumnTypeDatabaseTypeName(i int) string { return r.columns.declared[i] }
+func (r *rows) ColumnTypeScanType(i int) reflect.Type   { return r.columns.scanType(i) }
+
+// ColumnTypeNullable is always true: an outer join makes any column NULL.
+func (r *rows) ColumnTypeNullable(int) (nullable, ok bool) { return true, true }
+
+func (r *rows) Close() (err error) {
+	c, s := r.c, r.s
+	if s == nil {
+		return nil
+	}
+	ended := r.ended
+	r.s, r.ended = nil, true
+	defer c.leave(r.ctx, &err)
+	if err = c.enter(c.pool.ctx); err == nil {
+		err = c.release(s)
+	}
+	if ended {
+		return nil // Next has reported the outcome
+	}
+	return err
+}
+
+func (r *rows) Next(dest []driver.Value) error {
+	if !r.ended {
+		if err := r.step(dest); err != nil {
+			r.ended = true
+			return err
+		}
+	}
+	if r.ended {
+		return io.EOF
+	}
+	return nil
+}
+
+func (r *rows) step(dest []driver.Value) (err error) {
+	c, s := r.c, r.s
+	defer c.leave(r.ctx, &err)
+	if err := c.enter(r.interrupt); err != nil {
+		return err
+	}
+	c.running = s
+	if !r.pending && !s.Step() {
+		r.ended = true
+		return s.Err()
+	}
+	r.pending = false
+	for i, reading := range r.columns.readings {
+		dest[i] = r.value(i, reading)
+	}
+	return s.Err()
+}
+
+// value copies column i of the current row out of the engine's memory.
+func (r *rows) value(i int, reading reading) driver.Value {
+	s, times := r.s.Stmt, &r.c.pool.config.Times
+	switch s.ColumnType(i) {
+	case sqlite3.INTEGER:
+		n := s.ColumnInt64(i)
+		if reading == asBool {
+			return n > 0
+		}
+		if reading == asTime {
+			if t, ok := times.Int(n); ok {
+				return t
+			}
+		}
+		return n
+	case sqlite3.FLOAT:
+		f := s.ColumnFloat(i)
+		if reading == asTime {
+			if t, ok := times.Float(f); ok {
+				return t
+			}
+		}
+		return f
+	case sqlite3.TEXT:
+		text := s.ColumnRawText(i)
+		if reading >= asTime {
+			if t, ok := reading.timeFromText(text, times); ok {
+				return t
+			}
+		}
+		return string(text)
+	case sqlite3.BLOB:
+		return append([]byte{}, s.ColumnRawBlob(i)...)
+	}
+	return nil
+}

@@ -1,0 +1,170 @@
+package ownerdb
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	"github.com/ncruces/go-sqlite3"
+
+	"github.com/ownerdb/ownerdb/ownerdb/internal/sqltext"
+)
+
+// A statement is one compiled SQL statement.
+type statement struct {
+	*sqlite3.Stmt // nil once closed
+	source        [1]sqltext.Statement
+	columns       *columns
+
+	reusable bool   // it may run again, while the cache's epoch lasts
+	epoch    uint64 // when it was compiled
+	inUse    bool
+	owned    bool // a prepared statement keeps it
+
+	key          string
+	older, newer *statement
+}
+
+func (s *statement) cached() bool { return s.older != nil }
+
+func (s *statement) close() {
+	finalize(s.Stmt)
+	s.Stmt = nil
+}
+
+// acquire returns source compiled and marked as in use, from the cache if that
+// has it under key.
+func (c *conn) acquire(key string, source sqltext.Statement) (*statement, error) {
+	if s := c.cache.take(key); s != nil {
+		return s, nil
+	}
+	s, err := c.compile(source)
+	if err == nil && s.reusable {
+		c.cache.add(key, s)
+	}
+	return s, err
+}
+
+func (c *conn) compile(source sqltext.Statement) (*statement, error) {
+	reusable := source.Kind == sqltext.Transaction
+	switch source.Kind {
+	case sqltext.Data:
+		var err error
+		if reusable, err = c.settled(); err != nil {
+			return nil, err
+		}
+	case sqltext.Pragma:
+		c.cache.flush()
+		c.cache.deferred = c.cache.deferred || source.PragmaName() == "defer_foreign_keys"
+	case sqltext.Other:
+		c.cache.flush()
+	}
+	if err := c.loadExtensionsFor(source); err != nil {
+		return nil, err
+	}
+
+	// A statement that is kept must not pin the script that it came from.
+	source.Text = strings.Clone(source.Text)
+	stmt, tail, err := c.engine.Prepare(source.Text)
+	if err != nil && c.loadMissing(err) {
+		stmt, tail, err = c.engine.Prepare(source.Text)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if stmt == nil || stmt.BindCount() != len(source.Params) || len(sqltext.Split(tail)) > 0 {
+		finalize(stmt)
+		return nil, fmt.Errorf("ownerdb: cannot tell where this statement and its parameters end: %.80q", source.Text)
+	}
+	return &statement{
+		Stmt: stmt, source: [1]sqltext.Statement{source},
+		reusable: reusable, epoch: c.cache.epoch, inUse: true,
+	}, nil
+}
+
+// settled reports whether a statement compiled now may be kept; see [cache].
+func (c *conn) settled() (bool, error) {
+	if c.cache.deferred {
+		on, err := c.ask("PRAGMA defer_foreign_keys")
+		if err != nil {
+			return false, err
+		}
+		c.cache.deferred = len(on) != 1 || on[0] != "0"
+	}
+	const firstAttached = 2 // after main and temp
+	return !c.cache.deferred && c.engine.DBName(firstAttached) == "", nil
+}
+
+// release ends a use of s, and returns any error in finishing it: an
+// unfinished write commits here.
+func (c *conn) release(s *statement) error {
+	if s.Stmt == nil {
+		return nil
+	}
+	c.running = s
+	err := s.Reset()
+	s.inUse = false
+	if !s.cached() && !s.owned {
+		s.close()
+	} else if len(s.source[0].Params) > 0 {
+		_ = s.ClearBindings() // frees large values; it cannot fail
+	}
+	return err
+}
+
+// start binds s and takes its first step. It releases s if it fails.
+func (c *conn) start(s *statement, args *arguments) (row bool, err error) {
+	c.running = s
+	if err = c.tx.admit(s); err == nil {
+		err = args.bind(s, &c.pool.config.Times)
+	}
+	if err == nil {
+		row = s.Step()
+		if err = s.Err(); err != nil {
+			row, err = c.retry(s, err)
+		}
+	}
+	if err != nil {
+		_ = c.release(s) // repeats err
+	}
+	return row, err
+}
+
+// retry takes the first step again, where its failure err can be mended.
+func (c *conn) retry(s *statement, err error) (bool, error) {
+	again := func() bool {
+		_ = s.Reset() // repeats err
+		row := s.Step()
+		err = s.Err()
+		return row
+	}
+	for c.loadMissing(err) {
+		if row := again(); err == nil {
+			return row, nil
+		}
+	}
+
+	// Two connections that both switch a file to WAL each hold a read lock
+	// and want the write lock. SQLite fails one without waiting.
+	source := s.source[0]
+	if !errors.Is(err, sqlite3.BUSY) || source.Kind != sqltext.Pragma ||
+		source.PragmaName() != "journal_mode" || !c.engine.GetAutocommit() {
+		return false, err
+	}
+	for deadline := time.Now().Add(c.busyTimeout()); errors.Is(err, sqlite3.BUSY) && time.Now().Before(deadline); {
+		_ = s.Reset() // drops the read lock
+		time.Sleep(rand.N(2 * time.Millisecond))
+		if row := again(); err == nil {
+			return row, nil
+		}
+	}
+	return false, err
+}
+
+func (c *conn) busyTimeout() time.Duration {
+	ms, _ := c.ask("PRAGMA busy_timeout")
+	timeout, _ := time.ParseDuration(strings.Join(ms, "") + "ms")
+	return timeout
+}

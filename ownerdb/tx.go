@@ -1,0 +1,106 @@
+package ownerdb
+
+import (
+	"context"
+	"database/sql/driver"
+
+	"github.com/ncruces/go-sqlite3"
+)
+
+// txState is the state of the transaction that BeginTx started.
+type txState struct {
+	open     bool
+	readOnly bool
+	aborted  bool // an error made SQLite roll it back
+}
+
+// admit refuses a statement that the transaction must not run. After an abort
+// it would commit by itself, outside the transaction that its caller is in.
+func (t txState) admit(s *statement) error {
+	switch {
+	case t.aborted:
+		return errAborted()
+	case t.readOnly && !s.ReadOnly():
+		// PRAGMA query_only would do, but it expires every compiled statement.
+		return newError(sqlite3.READONLY.ExtendedCode(), "attempt to write in a read-only transaction")
+	}
+	return nil
+}
+
+func errAborted() error {
+	return newError(sqlite3.ABORT_ROLLBACK, "an earlier error rolled the transaction back")
+}
+
+func (c *conn) Begin() (driver.Tx, error) {
+	return c.BeginTx(context.Background(), driver.TxOptions{})
+}
+
+// BeginTx takes any isolation level: SQLite's transactions are serializable.
+func (c *conn) BeginTx(ctx context.Context, opts driver.TxOptions) (_ driver.Tx, err error) {
+	defer c.leave(ctx, &err)
+	if err := c.enter(c.pool.interrupt(ctx)); err != nil {
+		return nil, err
+	}
+	begin := c.pool.config.Begin
+	if opts.ReadOnly {
+		begin = "BEGIN"
+	} else if c.pool.config.DeferForeignKeys {
+		// SQLite turns it off at the end of each transaction.
+		begin += "; PRAGMA defer_foreign_keys=1"
+	}
+	outside := c.engine.GetAutocommit()
+	if _, err := c.exec(begin, nil); err != nil {
+		if outside {
+			_ = c.rollback() // err is the cause
+		}
+		return nil, err
+	}
+	c.tx = txState{open: true, readOnly: opts.ReadOnly}
+	return tx{c}, nil
+}
+
+type tx struct{ c *conn }
+
+// Commit rolls back if it fails: database/sql takes the transaction to be over
+// either way, and would give the connection to someone else.
+func (t tx) Commit() (err error) {
+	c := t.c
+	defer c.leave(c.pool.ctx, &err)
+	if err := c.enter(c.pool.ctx); err != nil {
+		return err
+	}
+	if c.tx.aborted {
+		err = errAborted()
+	}
+	c.tx = txState{}
+	if err == nil {
+		_, err = c.exec("COMMIT", nil)
+	}
+	if err != nil {
+		_ = c.rollback() // err is the cause
+	}
+	return err
+}
+
+func (t tx) Rollback() (err error) {
+	c := t.c
+	defer c.leave(c.pool.ctx, &err)
+	if err := c.enter(c.pool.ctx); err != nil {
+		return err
+	}
+	c.tx = txState{}
+	return c.rollback()
+}
+
+// rollback ends any transaction, if need be by closing the connection.
+func (c *conn) rollback() error {
+	if c.engine.GetAutocommit() {
+		return nil
+	}
+	c.engine.SetInterrupt(context.Background())
+	_, err := c.exec("ROLLBACK", nil)
+	if err != nil && !c.lent {
+		_ = c.shut() // err is the cause
+	}
+	return err
+}
