@@ -1,6 +1,9 @@
 package ownerdb
 
-import "strings"
+import (
+	"hash/maphash"
+	"strings"
+)
 
 // A compiled statement takes memory in proportion to its text, so the text
 // kept is bounded as well as the number of statements.
@@ -22,6 +25,7 @@ type cache struct {
 	entries map[string]*statement
 	newest  *statement // of a ring, in which newest.newer is the oldest
 	text    int
+	seen    *[512]uint32 // hashes of recent queries
 
 	epoch    uint64 // counts flushes
 	deferred bool   // defer_foreign_keys may be on
@@ -44,9 +48,33 @@ func (c *cache) take(query string) *statement {
 	return s
 }
 
+var seed = maphash.MakeSeed()
+
+// wants reports whether query is worth keeping, which it is from its second
+// use: SQL that never comes again then costs little and evicts nothing.
+func (c *cache) wants(query string) bool {
+	if !c.fits(query) {
+		return false
+	}
+	if c.seen == nil {
+		c.seen = new([512]uint32)
+	}
+	hash := maphash.String(seed, query)
+	pair, mark := c.seen[hash%uint64(len(c.seen))&^1:][:2], uint32(hash>>32)
+	if pair[0] == mark || pair[1] == mark {
+		return true
+	}
+	pair[0], pair[1] = mark, pair[0]
+	return false
+}
+
+func (c *cache) fits(query string) bool {
+	return c.limit > 0 && len(query) <= maxStatementText && c.entries[query] == nil
+}
+
 // add keeps s under query, if it fits.
 func (c *cache) add(query string, s *statement) {
-	if c.limit == 0 || len(query) > maxStatementText || c.entries[query] != nil {
+	if !c.fits(query) {
 		return
 	}
 	for len(c.entries) >= c.limit || c.text+len(query) > maxCachedText {

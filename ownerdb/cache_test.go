@@ -46,8 +46,10 @@ func TestCacheNeverChangesAResult(t *testing.T) {
 				if prepare {
 					run = must(db.Prepare(c.query)).Query
 				}
-				if got := dump(run()); strings.HasPrefix(got, "error") {
-					t.Fatal(got)
+				for range 2 { // it is kept from its second use
+					if got := dump(run()); strings.HasPrefix(got, "error") {
+						t.Fatal(got)
+					}
 				}
 				if c.byOther != "" {
 					exec(t, single(t, path), c.byOther)
@@ -110,12 +112,12 @@ func TestCacheIsUsedAndBounded(t *testing.T) {
 	}
 	kept := slices.Collect(engine.Stmts())
 	i := slices.IndexFunc(kept, func(s *sqlite3.Stmt) bool { return s.SQL() == hot })
-	if len(kept) != 10 || i < 0 || kept[i].Status(sqlite3.STMTSTATUS_RUN, false) != 100 {
+	if len(kept) != 10 || i < 0 || kept[i].Status(sqlite3.STMTSTATUS_RUN, false) != 99 {
 		t.Errorf("%d statements are kept, and the hot one is number %d", len(kept), i)
 	}
 
-	for i := range 10 {
-		exec(t, db, fmt.Sprint("SELECT ", i, " -- ", strings.Repeat("x", 60000)))
+	for i := range 20 {
+		exec(t, db, fmt.Sprint("SELECT ", i/2, " -- ", strings.Repeat("x", 60000)))
 	}
 	if n := len(slices.Collect(engine.Stmts())); n != 4 {
 		t.Errorf("%d statements of 60 kB are kept", n)

@@ -57,10 +57,12 @@ func (c *conn) PrepareContext(ctx context.Context, query string) (_ driver.Stmt,
 }
 
 // adopt makes source the statement that p keeps, if it may be kept.
-func (p *prepared) adopt(source sqltext.Statement) error {
-	s, err := p.c.acquire(p.query, source)
-	if err != nil {
-		return err
+func (p *prepared) adopt(source sqltext.Statement) (err error) {
+	s := p.c.cache.take(p.query)
+	if s == nil {
+		if s, err = p.c.compile(source, true); err != nil {
+			return err
+		}
 	}
 	if s.reusable {
 		p.c.cache.remove(s)

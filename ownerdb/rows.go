@@ -15,6 +15,7 @@ type rows struct {
 	ctx       context.Context
 	interrupt context.Context
 	columns   *columns
+	slab      slab
 
 	// The caller may write to what Columns returns, so it gets a copy.
 	names []string
@@ -99,9 +100,10 @@ func (r *rows) step(dest []driver.Value) (err error) {
 // value copies column i of the current row out of the engine's memory.
 func (r *rows) value(i int, reading reading) driver.Value {
 	s, times := r.s.Stmt, &r.c.pool.config.Times
-	switch s.ColumnType(i) {
+	v := s.ColumnValue(i) // looks the column up once, not once for each question
+	switch v.Type() {
 	case sqlite3.INTEGER:
-		n := s.ColumnInt64(i)
+		n := v.Int64()
 		if reading == asBool {
 			return n > 0
 		}
@@ -112,7 +114,7 @@ func (r *rows) value(i int, reading reading) driver.Value {
 		}
 		return n
 	case sqlite3.FLOAT:
-		f := s.ColumnFloat(i)
+		f := v.Float()
 		if reading == asTime {
 			if t, ok := times.Float(f); ok {
 				return t
@@ -120,15 +122,24 @@ func (r *rows) value(i int, reading reading) driver.Value {
 		}
 		return f
 	case sqlite3.TEXT:
-		text := s.ColumnRawText(i)
+		text := v.RawText()
+		if text == nil {
+			text = s.ColumnRawText(i) // reports running out of memory
+		}
 		if reading >= asTime {
 			if t, ok := reading.timeFromText(text, times); ok {
 				return t
 			}
 		}
-		return string(text)
+		return r.slab.string(text)
 	case sqlite3.BLOB:
-		return append([]byte{}, s.ColumnRawBlob(i)...)
+		blob := v.RawBlob()
+		if blob == nil {
+			blob = s.ColumnRawBlob(i) // tells an empty blob from running out of memory
+		}
+		own := make([]byte, len(blob))
+		copy(own, blob)
+		return own
 	}
 	return nil
 }

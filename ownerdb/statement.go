@@ -40,36 +40,42 @@ func (c *conn) acquire(key string, source sqltext.Statement) (*statement, error)
 	if s := c.cache.take(key); s != nil {
 		return s, nil
 	}
-	s, err := c.compile(source)
+	s, err := c.compile(source, c.cache.wants(key))
 	if err == nil && s.reusable {
 		c.cache.add(key, s)
 	}
 	return s, err
 }
 
-func (c *conn) compile(source sqltext.Statement) (*statement, error) {
-	reusable := source.Kind == sqltext.Transaction
+// compile compiles source, to be reusable if keep is set and that is safe.
+func (c *conn) compile(source sqltext.Statement, keep bool) (_ *statement, err error) {
 	switch source.Kind {
 	case sqltext.Data:
-		var err error
-		if reusable, err = c.settled(); err != nil {
-			return nil, err
+		if keep {
+			keep, err = c.settled()
 		}
-	case sqltext.Pragma:
+	case sqltext.Pragma, sqltext.Other:
+		keep = false
 		c.cache.flush()
-		c.cache.deferred = c.cache.deferred || source.PragmaName() == "defer_foreign_keys"
-	case sqltext.Other:
-		c.cache.flush()
+		if source.Kind == sqltext.Pragma && source.PragmaName() == "defer_foreign_keys" {
+			c.cache.deferred = true
+		}
 	}
-	if err := c.loadExtensionsFor(source); err != nil {
+	if err == nil {
+		err = c.loadExtensionsFor(source)
+	}
+	if err != nil {
 		return nil, err
 	}
 
-	// A statement that is kept must not pin the script that it came from.
-	source.Text = strings.Clone(source.Text)
-	stmt, tail, err := c.engine.Prepare(source.Text)
-	if err != nil && c.loadMissing(err) {
-		stmt, tail, err = c.engine.Prepare(source.Text)
+	var flags sqlite3.PrepareFlag
+	if keep {
+		flags = sqlite3.PREPARE_PERSISTENT
+		source = sqltext.Split(strings.Clone(source.Text))[0] // lets go of the script around it
+	}
+	stmt, tail, err := c.engine.PrepareFlags(source.Text, flags)
+	for err != nil && c.loadMissing(err) {
+		stmt, tail, err = c.engine.PrepareFlags(source.Text, flags)
 	}
 	if err != nil {
 		return nil, err
@@ -80,7 +86,7 @@ func (c *conn) compile(source sqltext.Statement) (*statement, error) {
 	}
 	return &statement{
 		Stmt: stmt, source: [1]sqltext.Statement{source},
-		reusable: reusable, epoch: c.cache.epoch, inUse: true,
+		reusable: keep, epoch: c.cache.epoch, inUse: true,
 	}, nil
 }
 

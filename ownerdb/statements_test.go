@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"math/bits"
 	"strings"
 	"testing"
@@ -39,7 +40,7 @@ func TestArguments(t *testing.T) {
 		{"SELECT :a, :c", []any{a, b}, "error: ownerdb: missing argument for parameter :c"},
 		{"SELECT ?", []any{a}, "error: ownerdb: missing argument for parameter 1"},
 	} {
-		for range 2 { // compiled, then cached
+		for range 3 { // compiled, kept, reused
 			expect(t, db, c.want, c.query, c.args...)
 		}
 	}
@@ -77,6 +78,32 @@ func TestValues(t *testing.T) {
 		time.Unix(1700000000, 0).In(time.UTC): then + " 2023-11-14 22:13:20+00:00",
 	} {
 		expect(t, db, want, "DELETE FROM t; INSERT INTO t VALUES (?1, ?1, ?1); SELECT d, b FROM t", stored)
+	}
+}
+
+// A keeper holds on to what the driver gave it, as mattn's driver allows.
+type keeper struct{ values []any }
+
+func (k *keeper) Scan(v any) error {
+	if blob, ok := v.([]byte); ok {
+		_ = append(blob, "spill"...)
+	}
+	k.values = append(k.values, v)
+	return nil
+}
+
+func TestValuesOutliveTheirRowsAndConnection(t *testing.T) {
+	db := single(t, ":memory:")
+	rows := must(db.Query("SELECT s, CAST(s AS BLOB) FROM (SELECT printf('%*d', value, value) s FROM generate_series(1, 2000))"))
+	var k keeper
+	for rows.Next() {
+		check(t, rows.Scan(&k, &k))
+	}
+	check(t, db.Close())
+	for i := range 4000 {
+		if got, want := fmt.Sprintf("%s", k.values[i]), fmt.Sprintf("%*d", 1+i/2, 1+i/2); got != want {
+			t.Fatalf("value %d is %q", i, got)
+		}
 	}
 }
 
@@ -196,8 +223,10 @@ func TestACallbacksPanicReachesTheCallerAndUnlocks(t *testing.T) {
 func TestExtensionsLoadWhenNeeded(t *testing.T) {
 	path := tempPath(t)
 	early := single(t, path)
-	exec(t, early, "CREATE TABLE notes(body); INSERT INTO notes VALUES (?)", "cached")
-	exec(t, early, "INSERT INTO notes VALUES (?)", "cached")
+	exec(t, early, "CREATE TABLE notes(body)")
+	for range 2 {
+		exec(t, early, "INSERT INTO notes VALUES (?)", "cached")
+	}
 	exec(t, single(t, path), `CREATE VIRTUAL TABLE f USING FTS5(body); CREATE VIRTUAL TABLE r USING rtree(id, lo, hi);
 		CREATE TRIGGER both AFTER INSERT ON notes BEGIN INSERT INTO f VALUES (new.body); INSERT INTO r VALUES (NULL, 1, 2); END`)
 

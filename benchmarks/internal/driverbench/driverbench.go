@@ -38,6 +38,14 @@ var (
 	peers = []string{"mattn", "modernc", "engine"}
 )
 
+func (c contender) open(path string) (*sql.DB, error) {
+	db, err := sql.Open(c.driver, "file:"+filepath.ToSlash(path)+"?"+c.keys)
+	if err == nil {
+		db.SetMaxIdleConns(readers + 1)
+	}
+	return db, err
+}
+
 // A scale is how much to measure.
 type scale struct {
 	rounds int
@@ -73,7 +81,8 @@ func inTempDir(f func(dir string) error) error {
 
 // throughput gives each contender its own copy of one database.
 func throughput(w io.Writer, dir string, s scale, users int, journal string) error {
-	content, err := build(filepath.Join(dir, fmt.Sprint("seed-", journal, users)), users, journal)
+	seed := filepath.Join(dir, fmt.Sprint("seed-", journal, users))
+	content, err := build(seed, users, journal)
 	if err != nil {
 		return err
 	}
@@ -83,21 +92,29 @@ func throughput(w io.Writer, dir string, s scale, users int, journal string) err
 		if err := os.WriteFile(path, content, 0o600); err != nil {
 			return err
 		}
-		db, err := sql.Open(c.driver, "file:"+filepath.ToSlash(path)+"?"+c.keys)
+		db, err := c.open(path)
 		if err != nil {
 			return err
 		}
 		defer db.Close()
-		db.SetMaxIdleConns(readers + 1)
 		clients[i] = newClient(db, users)
 	}
 
-	table := race.Table{Title: fmt.Sprintf("driver: %d users, %d MB, journal_mode=%s, against the fastest peer", users, len(content)>>20, journal)}
-	var overPeers, overCached []float64
+	alone, err := newFloor(seed, users)
+	if err != nil {
+		return err
+	}
+	defer alone.engine.Close()
+
+	table := race.Table{Title: fmt.Sprintf("driver: %d users, %.1f MB, journal_mode=%s, against the fastest peer", users, float64(len(content))/1e6, journal)}
+	var overPeers, overCached, ceiling []float64
 	for _, work := range workloads {
 		contestants := make([]race.Contestant, len(contenders))
 		for i, c := range contenders {
 			contestants[i] = race.Contestant{Name: c.name, Run: func(ops int) error { return work.run(clients[i], ops) }}
+		}
+		if work.floor != nil {
+			contestants = append(contestants, race.Contestant{Name: floorName, Run: func(ops int) error { return work.floor(alone, ops) }})
 		}
 		times, err := race.Run(race.Plan{Rounds: s.rounds, Ops: work.ops}, contestants...)
 		if err != nil {
@@ -109,14 +126,17 @@ func throughput(w io.Writer, dir string, s scale, users int, journal string) err
 			}
 		}
 		speedup := table.Add(work.name, times[ours], times.Fastest(peers...), race.Faster(1))
-		if work.headline {
+		if work.floor != nil {
+			ceiling = append(ceiling, race.Speedup(times[floorName], times.Fastest(peers...)))
 			overPeers = append(overPeers, speedup)
 			overCached = append(overCached, table.Add("", times[ours], times[mattnCached], race.Target{}))
+			table.Add("", times[ours], times[floorName], race.Target{})
 		}
 	}
 	const headline = "mean of point, insert and join"
 	table.AddMean(headline, "the fastest at each", overPeers, race.Faster(2))
 	table.AddMean(headline, mattnCached, overCached, race.Faster(1.2))
+	table.AddMean("the same for "+floorName, "the fastest at each", ceiling, race.Target{})
 	return table.Print(w)
 }
 

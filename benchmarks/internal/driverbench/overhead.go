@@ -39,20 +39,21 @@ func overhead(w io.Writer, dir string, s scale) error {
 		}
 		pooled, pools, err := inPools(uris)
 		for _, c := range []struct {
-			name string
-			uris [2]string
-			ways [2]way
+			name   string
+			uris   [2]string
+			ways   [2]way
+			target race.Target
 		}{
-			{"a new connection of a pool", uris, pooled},
-			{"a new connection through the bare VFS", bareURIs, [2]way{bare, bare}},
-			{"a new pool and its first query", uris, [2]way{newPool("ownerdb"), newPool(rename.Engine)}},
+			{"a new connection of a pool", uris, pooled, target},
+			{"a new connection through the bare VFS", bareURIs, [2]way{bare, bare}, target},
+			{"a new pool and its first query", uris, [2]way{newPool("ownerdb"), newPool(rename.Engine)}, race.Target{}},
 		} {
 			var times race.Results
 			if err == nil {
 				times, err = connect(s, open, c.uris, c.ways)
 			}
 			if err == nil {
-				table.Add(fmt.Sprintf("%s, %d open", c.name, open), times[ours], times["engine"], target)
+				table.Add(fmt.Sprintf("%s, %d open", c.name, open), times[ours], times["engine"], c.target)
 			}
 		}
 		if err := errors.Join(err, pools.Close()); err != nil {

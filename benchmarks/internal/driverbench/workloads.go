@@ -17,22 +17,22 @@ const (
 
 // workloads call db.Query and db.Exec as servers do, and prepare nothing.
 var workloads = []struct {
-	name     string
-	headline bool // one of the three in the geometric mean
-	ops      int
-	run      func(c *client, ops int) error
+	name  string
+	ops   int
+	run   func(c *client, ops int) error
+	floor func(f *floor, ops int) error // set for the three in the geometric mean
 }{
-	{"point select", true, 500, each((*client).point)},
-	{"insert in a transaction", true, 5000, (*client).insert},
-	{"small join", true, 300, each((*client).join)},
-	{"point select with a deadline", false, 500, each((*client).pointWithDeadline)},
-	{"point select, never the same SQL", false, 300, each((*client).pointSpelledOut)},
-	{"scan 1,000 rows of numbers and text", false, 8, each((*client).scan)},
-	{"scan 1,000 rows of times", false, 8, each((*client).scanTimes)},
-	{"scan 1,000 rows of blobs", false, 8, each((*client).scanBlobs)},
-	{"aggregate 5,000 rows inside SQLite", false, 4, each((*client).aggregate)},
-	{"insert, each its own commit", false, 5, each((*client).commit)},
-	{"4 readers and a writer, per read", false, 2000, (*client).mixed},
+	{"point select", 500, each((*client).point), (*floor).point},
+	{"insert in a transaction", 5000, (*client).insert, (*floor).insert},
+	{"small join", 300, each((*client).join), (*floor).join},
+	{"point select with a deadline", 500, each((*client).pointWithDeadline), nil},
+	{"point select, never the same SQL", 300, each((*client).pointSpelledOut), nil},
+	{"scan 1,000 rows of numbers and text", 8, each((*client).scan), nil},
+	{"scan 1,000 rows of times", 8, each((*client).scanTimes), nil},
+	{"scan 1,000 rows of blobs", 8, each((*client).scanBlobs), nil},
+	{"aggregate 5,000 rows inside SQLite", 4, each((*client).aggregate), nil},
+	{"insert, each its own commit", 5, each((*client).commit), nil},
+	{"4 readers and a writer, per read", 2000, (*client).mixed, nil},
 }
 
 func each(op func(*client) error) func(*client, int) error {
@@ -118,13 +118,14 @@ func (c *client) rows(query string, arg int, weigh func() int, dest ...any) erro
 	return rows.Err()
 }
 
+const joinSQL = `SELECT u.name, p.title, o.quantity * p.price FROM users u
+	JOIN orders o ON o.user_id = u.id JOIN products p ON p.id = o.product_id
+	WHERE u.id = ? ORDER BY o.id`
+
 func (c *client) join() error {
 	var name, title string
 	var total float64
-	return c.rows(`SELECT u.name, p.title, o.quantity * p.price FROM users u
-		JOIN orders o ON o.user_id = u.id JOIN products p ON p.id = o.product_id
-		WHERE u.id = ? ORDER BY o.id`, c.user(),
-		func() int { return len(name) + len(title) + int(total) }, &name, &title, &total)
+	return c.rows(joinSQL, c.user(), func() int { return len(name) + len(title) + int(total) }, &name, &title, &total)
 }
 
 func (c *client) scanUsers(columns string, weigh func() int, dest ...any) error {

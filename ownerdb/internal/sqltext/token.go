@@ -48,7 +48,7 @@ func token(s string) (class, int) {
 		if strings.HasPrefix(s, byteOrderMark) {
 			return blank, len(byteOrderMark)
 		}
-		if inName(c) {
+		if inName[c] {
 			return word, nameEnd(s, 1)
 		}
 	}
@@ -75,12 +75,16 @@ func variableEnd(s string, n int) int {
 }
 
 func nameEnd(s string, n int) int {
-	for n < len(s) && inName(s[n]) {
+	for n < len(s) && inName[s[n]] {
 		n++
 	}
 	return n
 }
 
-func inName(c byte) bool {
-	return 'a' <= c|0x20 && c|0x20 <= 'z' || '0' <= c && c <= '9' || c == '_' || c == '$' || c >= 0x80
-}
+// inName holds the bytes of which bare names are made.
+var inName = func() (set [256]bool) {
+	for c := range set {
+		set[c] = 'a' <= c|0x20 && c|0x20 <= 'z' || '0' <= c && c <= '9' || c == '_' || c == '$' || c >= 0x80
+	}
+	return set
+}()
