@@ -85,8 +85,11 @@ func (c *columns) scanType(i int) reflect.Type {
 
 // timeFromText reads the text of a column that is asTime or maybeTime.
 func (r reading) timeFromText(text []byte, times *timefmt.Codec) (time.Time, bool) {
-	if len(text) == 0 {
-		return time.Time{}, r == asTime
+	switch {
+	case r == maybeTime:
+		return times.Date(text)
+	case len(text) == 0:
+		return time.Time{}, true
 	}
 	return times.Text(text)
 }

@@ -13,12 +13,20 @@ import (
 
 // The engine reserves a connection's address space when it opens, and commits
 // it as needed. A value of SQLite's largest size, 1 GB, is held three times
-// over as it is written, so take all that the engine can address, or as much as
-// the system gives.
+// over as it is written, so a connection takes all that the engine can address,
+// unless a thousand of those would leave Go's heap no room.
 const (
-	mostMemory  int64 = 256 << 20 << (bits.UintSize / 64 * 4) // 4 GiB, or 256 MiB with 32 bits
-	leastMemory int64 = 16 << 20
+	mostMemory  = 4 << 30
+	usualMemory = 256 << 20
+	leastMemory = 16 << 20
 )
+
+func reservation() int64 {
+	if bits.UintSize < 64 {
+		return usualMemory / 4
+	}
+	return int64(min(max(addressSpace()/1024, usualMemory), mostMemory))
+}
 
 // open opens and sets up the engine's connection.
 func (c *conn) open(interrupt context.Context) (err error) {
@@ -52,7 +60,7 @@ func (c *conn) open(interrupt context.Context) (err error) {
 }
 
 func openEngine(ctx context.Context, uri string) (*sqlite3.Conn, error) {
-	for size := mostMemory; size >= leastMemory; size /= 4 {
+	for size := reservation(); size >= leastMemory; size /= 4 {
 		if engine, reserved, err := openWithin(ctx, uri, size); reserved {
 			return engine, err
 		}

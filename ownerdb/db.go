@@ -36,7 +36,7 @@ type Options struct {
 	Wait time.Duration
 
 	// ReadyWithin, if positive, makes the pool let go unless [DB.Ready] is
-	// called within that time of the claim.
+	// called within that time of the call to Open.
 	ReadyWithin time.Duration
 
 	// TiedToParent makes the pool let go when the process that started this
@@ -96,6 +96,7 @@ func Open(name string, o Options) (*DB, error) {
 
 // OpenContext is like [Open]. The context bounds the opening only.
 func OpenContext(ctx context.Context, name string, o Options) (*DB, error) {
+	start := time.Now()
 	p, err := newPool(ctx, name, o)
 	if err != nil {
 		return nil, err
@@ -105,7 +106,7 @@ func OpenContext(ctx context.Context, name string, o Options) (*DB, error) {
 		go db.watchParent(proc.ParentGone(p.ctx))
 	}
 	if o.ReadyWithin > 0 {
-		deadline := time.AfterFunc(o.ReadyWithin, func() { db.expire(o.ReadyWithin) })
+		deadline := time.AfterFunc(o.ReadyWithin-time.Since(start), func() { db.expire(o.ReadyWithin) })
 		context.AfterFunc(p.ctx, func() { deadline.Stop() })
 	}
 	if err := db.PingContext(ctx); err != nil {
@@ -158,7 +159,8 @@ func (db *DB) Err() error { return db.pool.stopped() }
 
 // Close lets go. Unlike [sql.DB.Close], it does not leave open a connection
 // that has a transaction or rows. It waits for callbacks that are using a
-// connection, so they must not call it.
+// connection, so they must not call it. [Conn] has the one case in which Done
+// closes after Close has returned.
 func (db *DB) Close() error {
 	db.pool.letGo(ErrClosed)
 	return db.DB.Close()

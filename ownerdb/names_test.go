@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"sync"
 	"testing"
 	"time"
 	_ "time/tzdata"
@@ -22,6 +23,9 @@ import (
 func TestDefaults(t *testing.T) {
 	db := single(t, tempPath(t))
 	expect(t, db, "0 5000 1 delete text", `SELECT *, "text" FROM pragma_foreign_keys, pragma_busy_timeout, pragma_trusted_schema, pragma_journal_mode`)
+
+	expect(t, db, "2", "PRAGMA synchronous")
+	expect(t, single(t, tempPath(t)+"?_journal=wal"), "1", "PRAGMA synchronous")
 
 	exec(t, db, `CREATE TABLE parent(id INTEGER PRIMARY KEY); CREATE TABLE child(p REFERENCES parent ON DELETE CASCADE);
 		INSERT INTO parent VALUES (1); INSERT INTO child VALUES (1);
@@ -154,6 +158,24 @@ func TestSharedMemory(t *testing.T) {
 	expect(t, single(t, path), "1; 2", "SELECT n FROM a")
 	check(t, db.Close())
 	expect(t, single(t, name), "error: no such table: a", "SELECT n FROM a")
+}
+
+func TestSharedMemoryLosesNoConcurrentWrite(t *testing.T) {
+	db := open(t, "file:counter?mode=memory&cache=shared&_timeout=600000", ownerdb.Options{})
+	held := must(db.Conn(t.Context())) // keeps the database
+	exec(t, held, "CREATE TABLE t(n); INSERT INTO t VALUES (0)")
+	var wg sync.WaitGroup
+	for range 4 {
+		wg.Go(func() {
+			for range 200 {
+				if _, err := db.Exec("UPDATE t SET n = n + 1"); err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	wg.Wait()
+	expect(t, held, "800", "SELECT n FROM t")
 }
 
 func TestAnotherVFSIsWrapped(t *testing.T) {

@@ -51,6 +51,11 @@ func (c *Codec) Text(text []byte) (time.Time, bool) {
 			return c.locate(t), true
 		}
 	}
+	return c.Date(text)
+}
+
+// Date reads a time only from text that looks like one, whatever the Format.
+func (c *Codec) Date(text []byte) (time.Time, bool) {
 	t, ok := Parse(text, c.Zone)
 	return c.locate(t), ok
 }
