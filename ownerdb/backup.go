@@ -1,6 +1,7 @@
 package ownerdb
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,6 +61,8 @@ func (c *conn) visit(ctx context.Context, name string, readOnly bool, f func(uri
 		return errors.New("ownerdb: a backup takes no pragmas, no lifetime and no singleton")
 	}
 	ownership.Guest = true
+	ownership.Label = cmp.Or(ownership.Label, c.pool.ownership.Label)
+	ownership.Wait = cmp.Or(ownership.Wait, c.pool.ownership.Wait)
 	config.ReadOnly = config.ReadOnly || readOnly
 	guest, uri, err := claim(ctx, config, ownership)
 	if err != nil {

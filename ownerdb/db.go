@@ -55,7 +55,7 @@ func (o Options) over(named vfs.Options) (vfs.Options, error) {
 	named.TiedToParent = o.TiedToParent
 	named.ReadyWithin = o.ReadyWithin
 	if o.ReadyWithin < 0 {
-		return named, fmt.Errorf("Options.ReadyWithin is negative: %v", o.ReadyWithin)
+		return named, fmt.Errorf("the option ReadyWithin is negative: %v", o.ReadyWithin)
 	}
 	return named, errors.Join(
 		merge(&named.Label, o.Label, "Label", "_owner"),
@@ -69,7 +69,7 @@ func merge[T comparable](named *T, option T, field, key string) error {
 		return nil
 	}
 	if *named != unset && *named != option {
-		return fmt.Errorf("Options.%s is %v but %s is %v: give one", field, option, key, *named)
+		return fmt.Errorf("the option %s is %v but %s is %v: give one", field, option, key, *named)
 	}
 	*named = option
 	return nil

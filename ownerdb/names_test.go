@@ -77,7 +77,7 @@ func TestBadNamesCreateNothing(t *testing.T) {
 	if left := must(os.ReadDir(dir)); len(left) > 0 {
 		t.Errorf("left behind: %v", left)
 	}
-	expectError(t, errorOf(ownerdb.Open(path+"?_pragma=foriegn_keys(1)", ownerdb.Options{})), "foriegn_keys")
+	expectError(t, errorOf(ownerdb.Open(path+"?_pragma=foreign_key(1)", ownerdb.Options{})), "foreign_key")
 }
 
 func TestOddFileNames(t *testing.T) {

@@ -5,12 +5,16 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"runtime"
 	"testing"
+	"time"
 
 	"github.com/ncruces/go-sqlite3"
 
+	"github.com/ownerdb/ownerdb/cleanup"
 	"github.com/ownerdb/ownerdb/ownerdb"
+	"github.com/ownerdb/ownerdb/vfs"
 )
 
 // expectHeld checks whether a singleton has path, which must exist.
@@ -65,14 +69,18 @@ func TestDriverOpenOwnsUntilTheConnectionCloses(t *testing.T) {
 
 func TestSecondSingletonLearnsOfTheFirst(t *testing.T) {
 	path := tempPath(t)
-	first := open(t, path, ownerdb.Options{Label: "first", Singleton: true})
+	first := open(t, path, ownerdb.Options{Label: "first", Singleton: true, ReadyWithin: time.Hour})
 	held := must(first.Conn(t.Context()))
 	expect(t, first, "1", "SELECT 1") // on a second connection
 	check(t, held.Close())
 
-	err := errorOf(ownerdb.Open(path, ownerdb.Options{Singleton: true}))
-	if e, ok := errors.AsType[*ownerdb.SingletonError](err); !ok || e.Holder.PID != os.Getpid() || e.Holder.Label != "first" {
-		t.Errorf("got %v", err)
+	for _, status := range []vfs.Status{vfs.Starting, vfs.Ready} {
+		err := errorOf(ownerdb.Open(path, ownerdb.Options{Singleton: true}))
+		e, ok := errors.AsType[*ownerdb.SingletonError](err)
+		if !ok || e.Holder.PID != os.Getpid() || e.Holder.Label != "first" || e.Holder.Status != status {
+			t.Errorf("got %v, want a holder that is %v", err, status)
+		}
+		check(t, first.Ready())
 	}
 	expect(t, single(t, path), "1", "SELECT 1")
 }
@@ -125,4 +133,35 @@ func TestBackupAndRestore(t *testing.T) {
 
 	expectError(t, db.Restore(t.Context(), tempPath(t)), "unable to open")
 	expectError(t, db.Backup(t.Context(), backup+"?_owner_lifetime=1d"), "lifetime")
+}
+
+func TestEveryWayToAnotherFileMeetsItsFence(t *testing.T) {
+	fenced := newTable(t)
+	guard := must(cleanup.Fence(t.Context(), []string{filepath.Dir(fenced)}, cleanup.CheckOptions{Options: cleanup.Options{TrustLocks: true}}))
+	defer guard.Release()
+
+	db := open(t, tempPath(t), ownerdb.Options{Wait: -1})
+	for way, err := range map[string]error{
+		"sql.Open": errorOf(sql.Open("ownerdb", fenced+"?_owner_wait=1ms")),
+		"backup":   db.Backup(t.Context(), fenced),
+		"new copy": db.Backup(t.Context(), fenced+".new"),
+		"restore":  db.Restore(t.Context(), fenced),
+		"attach":   errorOf(db.Exec("ATTACH ? AS other", fenced)),
+		"vacuum":   errorOf(db.Exec("VACUUM INTO ?", fenced+".new")),
+	} {
+		if _, ok := errors.AsType[*ownerdb.FencedError](err); !ok {
+			t.Errorf("%s: got %v", way, err)
+		}
+	}
+}
+
+func TestFilesAttachedToMemoryAreGuests(t *testing.T) {
+	for _, name := range []string{":memory:?", "file:guests?mode=memory&cache=shared&"} {
+		path := newTable(t)
+		exec(t, single(t, name+"_owner_lifetime=ephemeral"), "ATTACH ? AS other", path)
+		d := must(cleanup.Describe(t.Context(), path, cleanup.Options{}))
+		if len(d.Owners) != 1 || d.Owners[0].Role != cleanup.RoleGuest || d.Due {
+			t.Errorf("%s: got %+v", name, d)
+		}
+	}
 }

@@ -29,6 +29,7 @@ import (
 type pool struct {
 	config    *dsn.Config
 	onConnect func(*sqlite3.Conn) error
+	ownership vfs.Options
 	owner     *vfs.Owner
 	uri       string
 
@@ -57,7 +58,7 @@ func newPool(ctx context.Context, name string, o Options) (*pool, error) {
 	if err != nil {
 		return nil, fmt.Errorf("ownerdb: %w", err)
 	}
-	p := &pool{config: config, onConnect: o.OnConnect, done: make(chan struct{}), conns: map[*conn]struct{}{}}
+	p := &pool{config: config, ownership: ownership, onConnect: o.OnConnect, done: make(chan struct{}), conns: map[*conn]struct{}{}}
 	if p.owner, p.uri, err = claim(ctx, config, ownership); err != nil {
 		return nil, err
 	}

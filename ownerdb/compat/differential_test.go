@@ -24,7 +24,7 @@ func TestMain(m *testing.M) {
 	_ = flag.Set("rapid.seed", "1")
 	_ = flag.Set("rapid.checks", "400")
 	_ = flag.Set("rapid.nofailfile", "true")
-	testproc.Main(m, nil)
+	testproc.Main(m, map[string]func([]string) error{"writer": writer})
 }
 
 func TestProgramsAgreeWithMattn(t *testing.T) {
