@@ -73,6 +73,7 @@ func TestSameQueryNestedAndClosedEarly(t *testing.T) {
 			prepared.Query,
 		} {
 			var got []string
+			check(t, must(run(1)).Close()) // it is kept from its second use
 			outer := must(run(1))
 			for outer.Next() {
 				var n int
@@ -121,5 +122,9 @@ func TestCacheIsUsedAndBounded(t *testing.T) {
 	}
 	if n := len(slices.Collect(engine.Stmts())); n != 4 {
 		t.Errorf("%d statements of 60 kB are kept", n)
+	}
+	exec(t, db, "CREATE TABLE t(a)")
+	if n := len(slices.Collect(engine.Stmts())); n != 0 {
+		t.Errorf("%d statements are kept across a change of schema", n)
 	}
 }
