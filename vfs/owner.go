@@ -85,6 +85,7 @@ func (o *Owner) Hold(ctx context.Context, path string, readOnly bool) error {
 
 // join makes sure that the owner holds the database at path, and counts the file that open opens under that claim.
 func (o *Owner) join(ctx context.Context, path string, access osfile.Access, open func() error) (*claim, error) {
+	start := time.Now()
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.closed {
@@ -98,6 +99,7 @@ func (o *Owner) join(ctx context.Context, path string, access osfile.Access, ope
 		}
 		request := o.request
 		request.Access = access
+		request.Wait -= time.Since(start) // spent behind another connection that met the same fence
 		if access&osfile.Write == 0 {
 			request.Role = sidecar.RoleGuest
 		}

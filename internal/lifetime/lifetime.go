@@ -17,6 +17,7 @@ const (
 	Ephemeral             // removed once no owner is left
 	Timed                 // removed after a time of idleness
 	Keep                  // never removed by gc
+	Unknown               // the sidecar cannot be read; never stored, and never removed by gc
 )
 
 // A Lifetime says when gc may remove a free database. The zero value is "none".
@@ -52,6 +53,8 @@ func (l Lifetime) String() string {
 		return FormatDuration(l.Idle)
 	case Keep:
 		return "keep"
+	case Unknown:
+		return "unknown"
 	}
 	return "none"
 }
@@ -61,7 +64,9 @@ func (l Lifetime) MarshalText() ([]byte, error) { return []byte(l.String()), nil
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (l *Lifetime) UnmarshalText(b []byte) (err error) {
-	*l, err = Parse(string(b))
+	if *l = (Lifetime{Kind: Unknown}); string(b) != l.String() {
+		*l, err = Parse(string(b))
+	}
 	return err
 }
 
@@ -70,6 +75,6 @@ func (l Lifetime) Expires() bool { return l.Kind == Ephemeral || l.Kind == Timed
 
 // Outlasts reports whether l keeps data longer than other.
 func (l Lifetime) Outlasts(other Lifetime) bool {
-	rank := [...]int{Ephemeral: 0, Timed: 1, None: 2, Keep: 3}
+	rank := [...]int{Ephemeral: 0, Timed: 1, None: 2, Keep: 3, Unknown: 3}
 	return rank[l.Kind] > rank[other.Kind] || l.Kind == other.Kind && l.Idle > other.Idle
 }

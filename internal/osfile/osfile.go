@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 // ErrBusy says that another open file stands in the way. No other failure is reported as ErrBusy.
@@ -69,6 +70,9 @@ func (d *Dir) Join(name string) string {
 
 // List returns the next entries, in no order, and io.EOF after the last.
 func (d *Dir) List() ([]fs.DirEntry, error) { return d.file.ReadDir(4096) }
+
+// RemoveDir removes an empty directory, and never a file that has taken its place.
+func RemoveDir(path string) error { return syscall.Rmdir(path) }
 
 // Names reports whether name is still the file with that id.
 func (d *Dir) Names(name string, id ID) (bool, error) {

@@ -76,8 +76,11 @@ func (id ID) Find() (*os.Process, error) {
 	return p, nil
 }
 
-// Descendants returns the processes below root, parents first.
+// Descendants returns the processes below root, parents first, and none unless root is certainly running.
 func Descendants(root ID) []ID {
+	if info, err := Lookup(root.PID); err != nil || info.ID != root {
+		return nil
+	}
 	children := map[int][]ID{}
 	for _, info := range all() {
 		children[info.Parent] = append(children[info.Parent], info.ID)

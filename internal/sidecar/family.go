@@ -1,7 +1,6 @@
 package sidecar
 
 import (
-	"bytes"
 	"errors"
 	"io/fs"
 	"strings"
@@ -165,11 +164,24 @@ func (h *Header) Leftovers(f *Family) bool {
 type Head [16]byte
 
 // IsSQLite reports whether it is SQLite's header.
-func (h *Head) IsSQLite() bool { return bytes.Equal(h[:], []byte("SQLite format 3\x00")) }
+func (h *Head) IsSQLite() bool { return string(h[:]) == "SQLite format 3\x00" }
 
-// LockedDB reports whether a database shows a pin or one of SQLite's own locks.
-func LockedDB(db *osfile.File) (bool, error) {
-	if locked, err := db.Blocked(sqliteBytes, osfile.Exclusive); locked || err != nil {
+// RemoveCompanions removes the companions in f, and takes them out of f.
+func RemoveCompanions(dir *osfile.Dir, db string, f *Family) error {
+	for m := WAL; m < Members; m++ {
+		if f[m].Exists {
+			if err := dir.Remove(m.Name(db)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+			f[m] = File{}
+		}
+	}
+	return nil
+}
+
+// LockedDB reports whether a database shows one of SQLite's own locks or, unless [Exclude] has passed, a pin.
+func LockedDB(db *osfile.File, excluded bool) (bool, error) {
+	if locked, err := db.Blocked(sqliteBytes, osfile.Exclusive); locked || err != nil || excluded {
 		return locked, err
 	}
 	return db.Blocked(pinByte, osfile.Exclusive)

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"time"
 
+	"github.com/ownerdb/ownerdb/internal/lifetime"
 	"github.com/ownerdb/ownerdb/internal/osfile"
 )
 
@@ -104,7 +105,7 @@ func (f *file) seal() error {
 	}
 	h := f.header
 	h.Closed = time.Now().UnixNano()
-	if h.Owned {
+	if h.Owned && h.Lifetime.Kind == lifetime.Ephemeral {
 		family, err := StatFamily(f.dir, f.db, HasDB|1<<WAL|1<<Journal, Member.Name)
 		if err != nil {
 			return err

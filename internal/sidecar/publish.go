@@ -1,9 +1,7 @@
 package sidecar
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"path/filepath"
 
 	"github.com/ownerdb/ownerdb/internal/failpoint"
@@ -142,13 +140,8 @@ func (f *file) overtake(family *Family) (Header, error) {
 		return h, nil
 	}
 	if h.Leftovers(family) {
-		for m := WAL; m < Members; m++ {
-			if family[m].Exists {
-				if err := f.dir.Remove(m.Name(f.db)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-					return h, err
-				}
-				family[m] = File{}
-			}
+		if err := RemoveCompanions(f.dir, f.db, family); err != nil {
+			return h, err
 		}
 	}
 	asides, err := StatFamily(f.dir, f.db, Everything, Member.Aside)

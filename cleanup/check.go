@@ -1,0 +1,62 @@
+package cleanup
+
+import (
+	"context"
+	"time"
+
+	"github.com/ownerdb/ownerdb/internal/backoff"
+)
+
+// Inspect reports who holds each database and what [GC] would do with the zero Policy. It writes nothing.
+func Inspect(ctx context.Context, paths []string, options Options) (*Report, error) {
+	s, err := newSurvey(ctx, paths, options, Policy{}.judge)
+	if err != nil {
+		return nil, err
+	}
+	return s.look(always)
+}
+
+// CheckOptions are the options of [Check] and [Fence].
+type CheckOptions struct {
+	Options
+	// Wait is how long to wait for databases that are in use.
+	Wait time.Duration
+}
+
+// Check reports the state of each database, and writes nothing. [Report.State] has the answer for all.
+// A database that is free may be opened a moment later: to act on the answer, use [Fence].
+func Check(ctx context.Context, paths []string, options CheckOptions) (*Report, error) {
+	return await(ctx, paths, options, keepRule)
+}
+
+// await looks until nothing is in use, or the wait has passed.
+func await(ctx context.Context, paths []string, options CheckOptions, rule rule) (*Report, error) {
+	return whileInUse(ctx, options.Wait, func() (*Report, error) {
+		s, err := newSurvey(ctx, paths, options.Options, rule)
+		if err != nil {
+			return nil, err
+		}
+		options.MissingOK = true // an owner that leaves may take its database along
+		return s.look(always)
+	})
+}
+
+// whileInUse repeats try until nothing in its report is in use, or wait has passed.
+func whileInUse(ctx context.Context, wait time.Duration, try func() (*Report, error)) (*Report, error) {
+	deadline := time.Now().Add(wait)
+	var timer backoff.Timer
+	for {
+		start := time.Now()
+		report, err := try()
+		if err != nil || report.State() != InUse || !time.Now().Before(deadline) {
+			return report, err
+		}
+		// Resting as long as the look took keeps a long wait on a large tree from taking a whole core.
+		select {
+		case <-time.After(min(time.Since(start), time.Until(deadline))):
+			timer.Pause(ctx, wait)
+		case <-ctx.Done():
+			return report, ctx.Err()
+		}
+	}
+}

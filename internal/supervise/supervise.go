@@ -1,0 +1,108 @@
+// Package supervise runs a command on whose behalf locks are held.
+package supervise
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/ownerdb/ownerdb/internal/backoff"
+	"github.com/ownerdb/ownerdb/internal/proc"
+)
+
+// Grace is the time between asking a process to end and ending it.
+const Grace = 5 * time.Second
+
+// A Bequest is a set of locks that a child can inherit.
+type Bequest interface {
+	Bequeath() (stop func(), err error)
+}
+
+// A Child is a running command.
+type Child struct {
+	cmd   *exec.Cmd
+	id    proc.ID
+	untie func()
+}
+
+// Start starts cmd so that it never runs without the locks: on Unix it inherits them,
+// and on Windows, where it cannot, it ends if this process is killed.
+func Start(cmd *exec.Cmd, estate ...Bequest) (*Child, error) {
+	for _, bequest := range estate {
+		stop, err := bequest.Bequeath()
+		if err != nil {
+			return nil, err
+		}
+		defer stop()
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	untie, err := tie(cmd.Process)
+	if err != nil {
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+		return nil, err
+	}
+	info, _ := proc.Lookup(cmd.Process.Pid)
+	return &Child{cmd, info.ID, untie}, nil
+}
+
+// Wait passes signals on until the child ends, and returns its exit code as a shell would.
+// If ctx ends first, it stops the child and its descendants, and returns the context's cause.
+func (c *Child) Wait(ctx context.Context, signals <-chan os.Signal) (int, error) {
+	defer c.untie()
+	done := make(chan error, 1)
+	go func() { done <- c.cmd.Wait() }()
+	for {
+		select {
+		case signal := <-signals:
+			if !broadcast(signal) {
+				_ = c.cmd.Process.Signal(signal)
+			}
+		case <-ctx.Done():
+			c.stop(done)
+			return 0, fmt.Errorf("stopped %s: %w", c.cmd.Args[0], context.Cause(ctx))
+		case err := <-done:
+			if c.cmd.ProcessState == nil {
+				return 0, err
+			}
+			if status := c.cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
+				return 128 + int(status.Signal()), nil
+			}
+			return c.cmd.ProcessState.ExitCode(), nil
+		}
+	}
+}
+
+// stop ends the whole tree, because behind a launcher such as npx it is a grandchild that has the database.
+func (c *Child) stop(done <-chan error) {
+	tree := proc.Descendants(c.id)
+	each := func(send func(*os.Process) error) {
+		_ = send(c.cmd.Process)
+		for _, id := range tree {
+			if p, err := id.Find(); err == nil {
+				_ = send(p)
+				_ = p.Release()
+			}
+		}
+	}
+	await := func() {
+		var timer backoff.Timer
+		alive := func(id proc.ID) bool { return !id.Gone() }
+		for (len(done) == 0 || slices.ContainsFunc(tree, alive)) && timer.Pause(context.Background(), Grace) {
+		}
+	}
+	each(Terminate)
+	await()
+	if !c.id.Gone() {
+		tree = append(tree, proc.Descendants(c.id)...)
+	}
+	each((*os.Process).Kill)
+	await()
+	<-done
+}
