@@ -1,0 +1,140 @@
+// Package cli is the ownerdb command: it parses, calls package cleanup, and prints.
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ownerdb/ownerdb/cleanup"
+	"github.com/ownerdb/ownerdb/internal/text"
+)
+
+// version is set by the release build. Otherwise the module's version serves.
+var version string
+
+const (
+	exitOK = iota
+	exitError
+	exitUsage
+	exitInUse
+	exitUnknown
+)
+
+const exitCodes = `Exit codes:
+
+    0  done, or free
+    1  error
+    2  bad usage
+    3  in use (wins over 4)
+    4  unknown: ownerdb could not tell`
+
+// An app is one run of the command.
+type app struct {
+	json, trustLocks bool
+	out              *bufio.Writer
+	progress         progress
+	parsed           bool // an error from here on is not one of usage
+	code             int  // to exit with if there is no error
+}
+
+// A usageError is a mistake on the command line that only shows after parsing.
+type usageError struct{ error }
+
+// Main runs the command and returns its exit code.
+func Main(args []string) int {
+	a := &app{out: bufio.NewWriterSize(os.Stdout, 64<<10)}
+	root := a.root()
+	root.SetArgs(append([]string{}, args...))
+	cmd, err := root.ExecuteC()
+	a.progress.clear()
+	if flushErr := a.out.Flush(); err == nil {
+		err = flushErr
+	}
+	if err == nil {
+		return a.code
+	}
+	message, code := text.Escape(err.Error()), exitError
+	refusal, refused := errors.AsType[*cleanup.NotFreeError](err)
+	switch {
+	case !a.parsed || errors.As(err, new(usageError)):
+		message = text.Escape(strings.Join(strings.Fields(err.Error()), " "))
+		message, code = fmt.Sprintf("%s\nRun '%s --help' for usage.", message, cmd.CommandPath()), exitUsage
+	case refused:
+		message, code = refusalText(cmd.Name(), refusal.Report), stateCode(refusal.Report.State())
+	case errors.As(err, new(*cleanup.SingletonError)), errors.As(err, new(*cleanup.FencedError)):
+		code = exitInUse
+	case errors.Is(err, context.Canceled):
+		message = "interrupted"
+	}
+	fmt.Fprintln(os.Stderr, "ownerdb:", message)
+	return code
+}
+
+func stateCode(state cleanup.State) int {
+	return map[cleanup.State]int{cleanup.InUse: exitInUse, cleanup.Unknown: exitUnknown}[state]
+}
+
+// Root returns the command tree, for generating documentation.
+func Root() *cobra.Command { return new(app).root() }
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "ownerdb",
+		Short: "See who has SQLite databases open, and remove those that nobody wants",
+		Long: `ownerdb asks the kernel who has a SQLite database open. It never removes one that is open,
+never reports an owner that has died, and when it cannot tell, it keeps the database and says why.
+
+A PATH is a database, or a directory to search. Flags may come before or after it.
+
+` + exitCodes,
+		Example: `  ownerdb status ~/.myapp
+  ownerdb gc ~/.myapp --older-than 14d --dry-run
+  ownerdb check app.db && echo nobody has it open`,
+		Version:           buildVersion(),
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		DisableAutoGenTag: true,
+		PersistentPreRun:  func(*cobra.Command, []string) { a.parsed = true },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			a.code = exitUsage
+			cmd.SetOut(os.Stderr)
+			return cmd.Help()
+		},
+	}
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document")
+	root.PersistentFlags().BoolVar(&a.trustLocks, "trust-locks", false,
+		"take locks and a process scan as enough on shared file systems and for other users' files")
+	root.AddCommand(a.status(), a.check(), a.gc(), a.lifetime(), a.uninstall(), a.fence(), a.run(), a.kill())
+	return root
+}
+
+func buildVersion() string {
+	if version != "" {
+		return version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
+
+func (a *app) options(missingOK bool) cleanup.Options {
+	return cleanup.Options{TrustLocks: a.trustLocks, MissingOK: missingOK, Progress: a.progress.start()}
+}
+
+// interruptible returns a context that Ctrl-C cancels, so that a command which writes stops between databases.
+// A second Ctrl-C ends the process.
+func interruptible() (context.Context, context.CancelFunc) {
+	ctx, stop := signal.NotifyContext(context.Background(), heeded(os.Interrupt, syscall.SIGTERM)...)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
+}

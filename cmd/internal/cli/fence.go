@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ownerdb/ownerdb/cleanup"
+)
+
+func (a *app) fence() *cobra.Command {
+	var options cleanup.CheckOptions
+	cmd := &cobra.Command{
+		Use:   "fence PATH... -- COMMAND [ARG...]",
+		Short: "Run a command while no ownerdb opener can get in",
+		Long: `Run COMMAND only if every database is free, and keep ownerdb openers out until it ends, even if this
+wrapper is killed. COMMAND can read, replace and remove the files. Openers wait for 5 seconds by default,
+and then fail naming the fence. Programs without ownerdb are seen beforehand, but cannot be kept out.
+
+Exit codes: COMMAND's own. If it was not run: 1 error, 2 bad usage, 3 in use, 4 unknown.`,
+		Example: "  ownerdb fence app.db -- cp backup.db app.db\n  ownerdb fence ~/.myapp --wait 10s -- rm -rf ~/.myapp",
+		Args:    needCommand,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			dash := cmd.ArgsLenAtDash()
+			command := newCommand(args[dash:])
+			if command.Err != nil {
+				return command.Err
+			}
+			ctx, stop := interruptible()
+			defer stop()
+			options.Options = a.options(options.MissingOK)
+			guard, err := cleanup.Fence(ctx, args[:dash], options)
+			if refusal, ok := errors.AsType[*cleanup.NotFreeError](err); ok && a.json {
+				return cmp.Or(a.printJSON(document{Report: *refusal.Report, State: refusal.Report.State()}), err)
+			}
+			if err != nil {
+				return err
+			}
+			defer guard.Release()
+			a.progress.clear()
+			signals := catchSignals()
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			a.code, err = guard.Run(cmd.Context(), command, signals)
+			return err
+		},
+	}
+	waitFlags(cmd, &options.Wait, &options.MissingOK)
+	return cmd
+}

@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ownerdb/ownerdb/cleanup"
+	"github.com/ownerdb/ownerdb/internal/text"
+)
+
+func (a *app) gc() *cobra.Command {
+	var options cleanup.GCOptions
+	cmd := &cobra.Command{
+		Use:   "gc DIR...",
+		Short: "Remove the databases that are free and past their lifetime",
+		Long: `Remove the databases that nobody has open and nobody wants, each with its WAL, journal and sidecar.
+
+Without flags, the lifetimes that owners declared decide: an ephemeral database goes once no owner is left,
+one with a duration goes when it has been idle that long, and all others stay. With --older-than or --max-size
+the flags decide instead. A database with the lifetime keep always stays, and so does one without a sidecar
+unless --unmanaged is given. gc follows no symbolic link and stays on one file system.
+
+Exit codes:
+
+    0  done, also if databases were in use
+    1  error: a bad path, a folder that cannot be searched, a removal that failed
+    2  bad usage
+    4  a database that would have been removed could not be judged`,
+		Example: `  ownerdb gc ~/.myapp
+  ownerdb gc ~/.myapp --older-than 2w --dry-run
+  ownerdb gc /var/cache/myapp --max-size 2GiB --unmanaged --exclude 'main.db'`,
+		Args: needPaths,
+		RunE: func(_ *cobra.Command, paths []string) error {
+			ctx, stop := interruptible()
+			defer stop()
+			options.Options, options.States = a.options(false), a.json
+			report, err := cleanup.GC(ctx, paths, options)
+			if report == nil {
+				return err
+			}
+			a.code = gcCode(report)
+			_, freed := report.Total(cleanup.Removed)
+			return cmp.Or(a.show(document{Report: *report, Freed: &freed}, func() { printGC(a.out, report, options.DryRun) }), err)
+		},
+	}
+	flags := cmd.Flags()
+	flags.Var(parsed("duration", cleanup.ParseDuration, func(d time.Duration) { options.OlderThan = &d }),
+		"older-than", "remove what has been idle this long, as in 90m, 14d, 2w, 1d12h or 0")
+	flags.Var(parsed("size", parseSize, func(n int64) { options.MaxSize = &n }),
+		"max-size", "remove the longest idle until the rest fit, as in 500MB or 2GiB")
+	flags.BoolVar(&options.Unmanaged, "unmanaged", false, "let those two remove databases without a sidecar too")
+	flags.StringArrayVar(&options.Exclude, "exclude", nil, "leave out databases and folders that match this `glob`; may be repeated")
+	flags.BoolVarP(&options.DryRun, "dry-run", "n", false, "only say what would be removed")
+	return cmd
+}
+
+func gcCode(r *cleanup.Report) int {
+	if failed, _ := r.Total(cleanup.Failed); failed > 0 || len(r.Unreadable) > 0 {
+		return exitError
+	}
+	if slices.ContainsFunc(r.Databases, func(d cleanup.Database) bool { return d.Due && d.State == cleanup.Unknown }) {
+		return exitUnknown
+	}
+	return exitOK
+}
+
+// printRemoval prints the line of a database that goes.
+func printRemoval(w io.Writer, d *cleanup.Database, note string) {
+	verb := "removed "
+	if d.Action == cleanup.WouldRemove {
+		verb = "would remove"
+	}
+	fmt.Fprintf(w, "%s %s (%s%s)\n", verb, text.Escape(d.Path), size(d.Bytes), note)
+}
+
+// printRemoved prints the line that sums up a removal.
+func printRemoved(w io.Writer, r *cleanup.Report, dryRun bool) {
+	removed, freed := r.Total(cleanup.Removed)
+	due, toFree := r.Total(cleanup.WouldRemove)
+	switch {
+	case len(r.Databases) == 0:
+		fmt.Fprintln(w, "No databases found.")
+	case due > 0:
+		fmt.Fprintf(w, "Would remove %s and free %s.\n", count(due, "database"), size(toFree))
+	case removed > 0:
+		fmt.Fprintf(w, "Removed %s and freed %s.\n", count(removed, "database"), size(freed))
+	case dryRun:
+		fmt.Fprintln(w, "Would remove nothing.")
+	default:
+		fmt.Fprintln(w, "Removed nothing.")
+	}
+}
+
+func printGC(w io.Writer, r *cleanup.Report, dryRun bool) {
+	const listed = 20 // databases in use; "status" lists them all
+	kept, inUse := map[string]int{}, 0
+	for i := range r.Databases {
+		switch d := &r.Databases[i]; {
+		case d.Action == cleanup.Failed:
+			printEntry(w, "failed", d)
+		case d.Action != cleanup.Kept:
+			printRemoval(w, d, ", "+d.Reason)
+		case d.State == cleanup.Unknown:
+			printEntry(w, "unknown", d)
+			kept["unknown, for the reasons above"]++
+		default:
+			if kept[d.Reason]++; d.State == cleanup.InUse && inUse < listed {
+				inUse++
+				printEntry(w, "in-use", d)
+			}
+		}
+	}
+	printUnreadable(w, r)
+	for _, path := range r.OtherFilesystems {
+		fmt.Fprintf(w, "skipped  %s (another file system; name it to search it)\n", text.Escape(path))
+	}
+	printRemoved(w, r, dryRun)
+	if n, bytes := r.Total(cleanup.Kept); n > 0 {
+		fmt.Fprintf(w, "Kept %s, %s:\n", count(n, "database"), size(bytes))
+	}
+	for _, reason := range slices.Sorted(maps.Keys(kept)) {
+		fmt.Fprintf(w, "%6d  %s\n", kept[reason], reason)
+	}
+}
