@@ -10,9 +10,9 @@ import (
 )
 
 // The generated programs stay clear of what docs/switching.md lists as
-// different from mattn: text that is no time in a date column, a pragma or a
-// script given to Prepare, $N out of order, and carrying on in a transaction
-// that an error has rolled back.
+// different from mattn: a blob under LIKE, text that is no time in a date
+// column, a pragma or a script given to Prepare, $N out of order, and carrying
+// on in a transaction that an error has rolled back.
 
 // A step is one call, which both drivers make.
 type step struct {
@@ -76,7 +76,7 @@ var (
 		{"SELECT * FROM child ORDER BY rowid LIMIT ?", "i"},
 		{"SELECT ?1, typeof(?1), ?2 IS NULL", "vv"},
 		{"SELECT id, max(at), \"word\" FROM t WHERE at < ?", "d"},
-		{"SELECT id FROM t WHERE s LIKE 'a' OR v = :v ORDER BY id", "v"},
+		{"SELECT id FROM t WHERE CAST(s AS TEXT) LIKE 'a' OR v = :v ORDER BY id", "v"},
 		{"SELECT t.at, child.v FROM t LEFT JOIN child ON child.t = t.id ORDER BY t.id, child.rowid", ""},
 		{"SELECT abs(-9223372036854775805 - id) FROM t ORDER BY id", ""},
 		{"UPDATE t SET ok = ? WHERE id < 3 RETURNING id", "v"},
