@@ -28,10 +28,10 @@ func (s *survey) remove(holds []*hold, together bool) {
 				continue
 			}
 			err := do(h)
-			if !brief || h.blind {
-				h.relax()
-			}
 			if err == nil {
+				if !brief {
+					h.relax()
+				}
 				continue
 			}
 			h.undo(err)
@@ -45,7 +45,6 @@ func (s *survey) remove(holds []*hold, together bool) {
 		}
 	}
 	step(s.setAside)
-	failpoint.At("remove.aside")
 	others, scanErr := s.scanAside(holds)
 	step(func(h *hold) error {
 		switch {
@@ -94,7 +93,12 @@ func (s *survey) setAside(h *hold) error {
 	}
 	h.fence.Mark(&h.family)
 	failpoint.At("remove.marked")
-	return h.rename(sidecar.DB)
+	if err := h.rename(sidecar.DB); err != nil || h.blind {
+		return err
+	}
+	failpoint.At("remove.aside")
+	// Whoever has come by now waits in open, and finds the name back in place.
+	return h.file.Lease()
 }
 
 func (h *hold) rename(m sidecar.Member) error {
@@ -194,10 +198,11 @@ func (h *hold) putBack() error {
 
 // undo gives a removal up because of cause, or with nil because another was given up.
 func (h *hold) undo(cause error) {
+	err := h.putBack()
 	h.fence.Unmark()
 	d := &h.result
 	d.Action = Kept
-	switch err := h.putBack(); {
+	switch {
 	case err != nil:
 		d.fail(err)
 	case errors.Is(cause, osfile.ErrBusy) && !errors.As(cause, new(*fs.PathError)):

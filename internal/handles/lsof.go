@@ -51,8 +51,3 @@ func scanLsof(ctx context.Context, lsof string, files Files) (Holders, error) {
 	}
 	return holders, nil
 }
-
-// private reports whether only this user, or root, can have the file open for writing.
-func private(file osfile.Info) bool {
-	return int(file.UID) == os.Geteuid() && file.Mode&0o022 == 0
-}

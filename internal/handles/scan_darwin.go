@@ -14,4 +14,7 @@ func Scan(ctx context.Context, files Files) (Holders, error) {
 
 // Conclusive reports whether a scan that finds no holder proves that there is none.
 // lsof shows root every process, and other users their own.
-func Conclusive(file osfile.Info) bool { return os.Geteuid() == 0 || private(file) }
+// So it takes root, or a file that no other user may write.
+func Conclusive(file osfile.Info) bool {
+	return os.Geteuid() == 0 || int(file.UID) == os.Geteuid() && file.Mode&0o022 == 0
+}

@@ -67,12 +67,11 @@ func MountOf(path string) (Mount, error) {
 
 // Lease succeeds only if f is the one open handle of its file, on this kernel. It returns [ErrBusy] if there
 // is another, and [ErrNoLease] if the kernel will not say. Other programs' opens wait until Unlease or Close,
-// so hold it briefly. Calling it again tells whether anyone has tried to open the file since.
+// so hold it briefly. Calling it again tells whether anyone has tried to open the file since; they still wait.
 func (f *File) Lease() error {
 	fd := uintptr(f.sys.fd)
 	if f.leased {
 		if kind, err := unix.FcntlInt(fd, unix.F_GETLEASE, 0); err != nil || kind != unix.F_WRLCK {
-			f.Unlease()
 			return ErrBusy
 		}
 	}
@@ -82,7 +81,6 @@ func (f *File) Lease() error {
 		f.leased = true
 		return nil
 	}
-	f.Unlease()
 	switch {
 	case errors.Is(err, unix.EAGAIN):
 		return ErrBusy

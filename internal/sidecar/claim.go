@@ -75,13 +75,14 @@ func Acquire(ctx context.Context, path string, request Request) (*Claim, error) 
 		}
 		c.Release()
 		// Whoever stands in the way without a name yet is about to get one, or to leave.
-		limit := max(request.Wait, Moment)
+		const brief = Moment / 10
+		limit := max(request.Wait, brief)
 		switch {
 		case errors.Is(err, errSingleton):
 			if holder, named := stampedHolder(path, func(s Stamp) bool { return s.Singleton }); named {
 				return nil, &SingletonError{path, holder}
 			}
-			limit = Moment / 10
+			limit = brief
 		case errors.Is(err, errFenced):
 			if !first && request.Wait < limit && fenceHolder(path).Role == RoleFence {
 				limit = request.Wait
@@ -146,7 +147,7 @@ func (c *Claim) acquire(first bool) error {
 		}
 	}
 	c.noSlot = c.holdSidecar()
-	if errors.Is(c.noSlot, errFenced) || errors.Is(c.noSlot, errMoved) || errors.Is(c.noSlot, errors.ErrUnsupported) {
+	if errors.Is(c.noSlot, errFenced) || errors.Is(c.noSlot, errMoved) {
 		return c.noSlot
 	}
 	if err := c.checkBars(); err != nil {

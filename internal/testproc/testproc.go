@@ -27,7 +27,7 @@ const (
 )
 
 // Main plays the part that [Command] asked for, or else runs the tests.
-func Main(m *testing.M, parts map[string]func(args []string) error) {
+func Main(m interface{ Run() int }, parts map[string]func(args []string) error) {
 	name := os.Getenv(partKey)
 	if name == "" {
 		os.Exit(m.Run())

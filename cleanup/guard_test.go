@@ -1,0 +1,131 @@
+package cleanup_test
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ownerdb/ownerdb/cleanup"
+	"github.com/ownerdb/ownerdb/internal/testdb"
+)
+
+func TestUninstallIsAllOrNothing(t *testing.T) {
+	tr := newTree(t)
+	tr.make("app/keep.db", "keep", 0, "-wal")
+	tr.make("app/cache/deep/plain.db", "", 0)
+	tr.write("app/config.toml", "")
+	tr.write("app/secret.db", "encrypted")
+	owner := testdb.Start(t, "owner", tr.path("app/z.db"), "none", "web")
+	before, paths := testdb.Files(t, tr.dir), []string{tr.path("app")}
+
+	_, err := cleanup.Uninstall(t.Context(), paths, cleanup.UninstallOptions{})
+	if !errors.As(err, new(*cleanup.NotFreeError)) || !strings.Contains(err.Error(), "web") {
+		t.Fatalf("with an owner: %v", err)
+	}
+	tr.wantFiles(strings.Join(before, " "))
+
+	options := cleanup.UninstallOptions{CheckOptions: cleanup.CheckOptions{Wait: time.Minute}}
+	options.Progress = func(int) { owner.Kill() } // it is seen in use once, and then waited for
+	report, err := cleanup.Uninstall(t.Context(), paths, options)
+	testdb.Must(t, err)
+	tr.wantFiles("app/config.toml app/secret.db")
+	if !slices.Equal(report.Left, []string{tr.path("app/config.toml"), tr.path("app/secret.db")}) ||
+		!slices.Equal(report.RemovedFolders, []string{tr.path("app/cache/deep"), tr.path("app/cache")}) {
+		t.Fatalf("%+v", report)
+	}
+}
+
+func TestUninstallLooksAgainAfterTheAnswer(t *testing.T) {
+	for name, meanwhile := range map[string]func(tree){
+		"an owner comes":     func(tr tree) { testdb.Start(tr, "owner", tr.path("b.db"), "none", "late") },
+		"a program comes":    func(tr tree) { testdb.Start(tr, "plain", tr.path("b.db")) },
+		"a database appears": func(tr tree) { tr.make("c.db", "keep", 0) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			tr := newTree(t)
+			tr.make("a.db", "none", 0)
+			tr.make("b.db", "", 0)
+			var before []string
+			_, err := cleanup.Uninstall(t.Context(), []string{tr.dir}, cleanup.UninstallOptions{Confirm: func(*cleanup.Report) bool {
+				meanwhile(tr)
+				before = testdb.Files(t, tr.dir)
+				return true
+			}})
+			if err == nil {
+				t.Error("no refusal")
+			}
+			tr.wantFiles(strings.Join(before, " "))
+		})
+	}
+}
+
+func TestGuardKeepsOpenersOut(t *testing.T) {
+	tr := newTree(t)
+	old := tr.make("app/old.db", "none", 0)
+	tr.make("app/plain.db", "", 0)
+	guard, err := cleanup.Fence(t.Context(), []string{tr.path("app")}, cleanup.CheckOptions{})
+	testdb.Must(t, err)
+	defer guard.Release()
+	if _, err := os.ReadFile(old); err != nil {
+		t.Fatal("the guard's caller cannot read:", err)
+	}
+	for _, db := range []string{old, tr.make("app/new/restored.db", "", 0)} {
+		if err := testdb.Make(db, "none"); !errors.As(err, new(*cleanup.FencedError)) {
+			t.Errorf("%s: %v", db, err)
+		}
+	}
+	tr.make("beside.db", "none", 0)
+	if _, err := cleanup.Fence(t.Context(), []string{old}, cleanup.CheckOptions{}); !errors.As(err, new(*cleanup.NotFreeError)) {
+		t.Errorf("a second guard: %v", err)
+	}
+	guard.Release()
+	tr.wantFiles("app/new/restored.db app/old.db app/old.db-owner app/plain.db beside.db beside.db-owner")
+	testdb.Must(t, testdb.Make(old, "none"))
+}
+
+func TestGuardPutsEverythingBackForALatecomer(t *testing.T) {
+	tr := newTree(t)
+	for _, name := range []string{"a.db", "b.db", "c.db"} {
+		tr.make(name, "none", 0, "-wal")
+	}
+	before := testdb.Files(t, tr.dir)
+	guard, err := cleanup.Fence(t.Context(), []string{tr.dir}, cleanup.CheckOptions{})
+	testdb.Must(t, err)
+	late := testdb.Start(t, "plain", tr.path("c.db"))
+	if _, err := guard.Remove(); !errors.As(err, new(*cleanup.NotFreeError)) {
+		t.Fatal(err)
+	}
+	late.Kill()
+	tr.gc(plain) // finds no mark to act on
+	tr.wantFiles(strings.Join(before, " "))
+}
+
+func TestHeldCompanionLeavesNoHalfFamily(t *testing.T) {
+	if runtime.GOOS != "windows" {
+		t.Skip("only on Windows does an open handle stop a removal")
+	}
+	tr := newTree(t)
+	scanner := testdb.Start(t, "plain", tr.make("a.db", "ephemeral", 0, "-wal", "-shm")+"-shm")
+	report, err := cleanup.GC(t.Context(), []string{tr.dir}, plain)
+	if err != nil || report.Databases[0].Action != cleanup.Failed || !strings.Contains(report.Databases[0].Reason, "a.db-shm") {
+		t.Fatalf("%+v, %v", report, err)
+	}
+	tr.wantFiles("a.db a.db-owner a.db-shm a.db-wal")
+	time.AfterFunc(100*time.Millisecond, scanner.Kill) // a brief hold is waited out
+	tr.gc(plain)
+	tr.wantFiles("")
+}
+
+func TestUninstallRemovesTheRootItEmpties(t *testing.T) {
+	tr := newTree(t)
+	root := filepath.Dir(tr.make("app/a.db", "none", 0))
+	_, err := cleanup.Uninstall(t.Context(), []string{root}, cleanup.UninstallOptions{})
+	if entries, _ := os.ReadDir(tr.dir); err != nil || len(entries) > 0 {
+		t.Fatal(entries, err)
+	}
+}

@@ -1,0 +1,256 @@
+//go:build unix
+
+package promise
+
+import (
+	"encoding/binary"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/ownerdb/ownerdb/cleanup"
+	"github.com/ownerdb/ownerdb/internal/proc"
+	"github.com/ownerdb/ownerdb/internal/sidecar"
+	"github.com/ownerdb/ownerdb/internal/testdb"
+	"github.com/ownerdb/ownerdb/internal/testproc"
+)
+
+func wrapped(script string, args ...string) *exec.Cmd {
+	return ownerdb(append(args, "--", "sh", "-c", script)...)
+}
+
+// announce is a script's way to say who it is, and identify the test's way to hear it.
+const announce = `echo pid $$; `
+
+func identify(t *testing.T, child *testproc.Child) proc.ID {
+	t.Helper()
+	n, _ := strconv.Atoi(child.Expect("pid"))
+	info, err := proc.Lookup(n)
+	testdb.Must(t, err)
+	t.Cleanup(func() {
+		if p, err := info.Find(); err == nil {
+			_ = p.Kill()
+		}
+	})
+	return info.ID
+}
+
+func awaitOwner(t *testing.T, db string, match func(cleanup.Holder) bool) {
+	t.Helper()
+	until(t, "the expected owner shows", func() bool {
+		d, _ := cleanup.Describe(t.Context(), db, cleanup.Options{})
+		for _, h := range d.Owners {
+			if match(h) {
+				return true
+			}
+		}
+		return false
+	})
+}
+
+func TestRunPassesEverythingThrough(t *testing.T) {
+	_, db := newDB(t)
+	cmd := wrapped(`trap 'exit 42' USR1; echo to-stderr >&2; echo extra >&3; read -r line; echo "got $line"; while :; do sleep 0.01; done`, "run", db)
+	var stderr strings.Builder
+	extra, err := os.Create(filepath.Join(t.TempDir(), "fd3"))
+	testdb.Must(t, err)
+	defer extra.Close()
+	cmd.Stderr, cmd.ExtraFiles = &stderr, []*os.File{extra}
+	server := testproc.Start(t, cmd)
+	server.Send("a request")
+	server.Expect("got a request")
+	testdb.Must(t, server.Cmd.Process.Signal(syscall.SIGUSR1))
+	code := server.Wait()
+	if third, _ := os.ReadFile(extra.Name()); code != 42 || stderr.String() != "to-stderr\n" || string(third) != "extra\n" {
+		t.Fatalf("code %d, stderr %q, descriptor 3 %q", code, stderr.String(), third)
+	}
+	exits(t, 128+int(syscall.SIGKILL), wrapped(`kill -9 $$`, "run", db))
+}
+
+func TestRunOutlastsItsWrapper(t *testing.T) {
+	dir, db := newDB(t)
+	wrapper := testproc.Start(t, wrapped(`exec 3>/dev/null 4>/dev/null 5>/dev/null; `+announce+`read -r _`, "run", db, "--singleton", "--label", "job"))
+	server := identify(t, wrapper)
+	awaitOwner(t, db, func(h cleanup.Holder) bool { return h.PID == server.PID })
+	wrapper.Kill()
+	testdb.Must(t, testdb.Write(db))
+	if d := only(t, 0, sweepAll(dir)); len(d.Owners) != 1 || d.Owners[0].PID != server.PID {
+		t.Fatalf("%+v", d)
+	}
+	wantText(t, exits(t, 1, owner(db+"?_owner_singleton=1")), fmt.Sprint("job (pid ", server.PID))
+	wrapper.Finish()
+	exits(t, 0, ownerdb("check", db, "--wait", "1m"))
+}
+
+func TestRunGivesItsLifetimeToTheDatabaseThatAppears(t *testing.T) {
+	need(t, "sqlite3")
+	dir, db := newDB(t)
+	exits(t, 0, ownerdb("run", db, "--lifetime", "ephemeral", "--", "sqlite3", db, "CREATE TABLE t(x)"))
+	exits(t, 0, ownerdb("gc", dir))
+	wantFiles(t, dir, "")
+}
+
+func TestRunReleasesDespiteADaemonItsCommandLeft(t *testing.T) {
+	_, db := newDB(t)
+	closed(t, db)
+
+	for _, args := range [][]string{{"run", db}, {"fence", filepath.Dir(db)}} {
+		wrapper := testproc.Start(t, wrapped(`exec 3<&0; cat <&3 >/dev/null &`, args...))
+		wrapper.Wait()
+		wantOwners(t, db)
+		closed(t, db+"?_owner_wait=0")
+	}
+}
+
+func TestRunStopsACommandThatIsNeverReady(t *testing.T) {
+	_, db := newDB(t)
+	var stderr strings.Builder
+	cmd := wrapped(`sh -c '`+announce+`exec sleep 600'; :`, "run", db, "--singleton", "--ready-within", "2s")
+	cmd.Stderr = &stderr
+	stuck := testproc.Start(t, cmd)
+	grandchild := identify(t, stuck)
+	if code := stuck.Wait(); code != 1 || !grandchild.Gone() {
+		t.Fatalf("code %d; grandchild gone: %v", code, grandchild.Gone())
+	}
+	wantText(t, stderr.String(), "never reported readiness")
+
+	next := start(t, wrapped(`echo ready; read -r _; : >"$OWNERDB_READY_FILE"; read -r _`, "run", db, "--singleton", "--ready-within", "1h"))
+	awaitOwner(t, db, func(h cleanup.Holder) bool { return h.Status == cleanup.Starting })
+	next.Send("")
+	awaitOwner(t, db, func(h cleanup.Holder) bool { return h.Status == cleanup.Ready })
+}
+
+// behindWrapper returns a client that starts args behind a shell, as npx does, and stays.
+func behindWrapper(t *testing.T, args ...string) *exec.Cmd {
+	script := filepath.Join(t.TempDir(), "client")
+	testdb.Must(t, os.WriteFile(script, []byte(`sh -c '"$@"; :' wrapper "$@" </dev/null &`+"\nread -r _\n"), 0o644))
+	return exec.Command("sh", append([]string{script}, args...)...)
+}
+
+func TestRunStopsWhenTheClientBehindAWrapperDies(t *testing.T) {
+	_, db := newDB(t)
+	cmd := behindWrapper(t, wrapped(announce+`exec sleep 600`, "run", db, "--tied-to-parent").Args...)
+	cmd.Stderr, _ = os.OpenFile(os.DevNull, os.O_WRONLY, 0)
+	client := testproc.Start(t, cmd)
+	server := identify(t, client)
+	client.Kill()
+	exits(t, 0, ownerdb("check", filepath.Dir(db), "--wait", "1m"))
+	if !server.Gone() {
+		t.Fatal("the command lives on")
+	}
+}
+
+func TestFenceOutlastsItsWrapperAndItsFiles(t *testing.T) {
+	t.Parallel()
+	parent, backup := newDB(t)
+	dir := filepath.Join(parent, "app")
+	db := filepath.Join(dir, "a.db")
+	testdb.Must(t, os.Mkdir(dir, 0o755))
+	closed(t, db)
+	closed(t, backup)
+	cmd := wrapped(`echo ready; read -r _ <&3; rm -rf app; mkdir app; cp a.db app; echo ready; read -r _ <&3`, "fence", dir)
+	orders, order, err := os.Pipe()
+	testdb.Must(t, err)
+	defer order.Close()
+	defer orders.Close()
+	cmd.Dir, cmd.ExtraFiles = parent, []*os.File{orders}
+	wrapper := testproc.Start(t, hooked(cmd, "OWNERDB_PAUSE=guard.started"))
+	wantText(t, wrapper.Line()+wrapper.Line(), "ready", "paused")
+	wrapper.Kill()
+	wantText(t, exits(t, 1, owner(db+"?_owner_wait=0")), "fenced by ownerdb fence")
+
+	fmt.Fprintln(order)
+	wrapper.Expect("ready")
+	for _, path := range []string{db, filepath.Join(dir, "new.db")} {
+		wantText(t, exits(t, 1, owner(path+"?_owner_wait=0")), "fenced by ownerdb fence")
+	}
+	wantFiles(t, dir, "a.db")
+	fmt.Fprintln(order)
+	closed(t, db+"?_owner_wait=1m")
+}
+
+func TestOpenerThatPassedNoBarIsFoundByTheFence(t *testing.T) {
+	t.Parallel()
+	dir, db := newDB(t)
+	opener := pause(t, "claim.opened", owner(db+"?_owner_wait=0"))
+	start(t, wrapped(`rm -f "`+db+`"*; echo ready; read -r _`, "fence", dir))
+	opener.Send("")
+	wantText(t, opener.Line(), "fenced")
+	wantFiles(t, dir, "")
+}
+
+func TestKillOrphansSparesTheHealthy(t *testing.T) {
+	dir, db := newDB(t)
+	healthy := start(t, owner(db+"?_owner=sibling"))
+	stuck := testproc.Start(t, wrapped(announce+`read -r _`, "run", db, "--ready-within", "2s", "--label", "stuck"))
+	command := identify(t, stuck)
+	awaitOwner(t, db, func(h cleanup.Holder) bool { return h.PID == command.PID })
+	testdb.Must(t, stuck.Cmd.Process.Signal(syscall.SIGSTOP))
+	testdb.Must(t, syscall.Kill(command.PID, syscall.SIGSTOP))
+	awaitOwner(t, db, func(h cleanup.Holder) bool { return h.Status == cleanup.Orphaned })
+
+	wantText(t, exits(t, 2, ownerdb("kill", dir, "--orphans")), "stuck", "--yes")
+	wantText(t, exits(t, 0, ownerdb("kill", dir, "--orphans", "-n")), "would-signal")
+	wantText(t, exits(t, 0, ownerdb("kill", dir, "--orphans", "-y", "--grace", "100ms")), "killed", pid(stuck))
+	wantOwners(t, db, healthy)
+	wantText(t, exits(t, 0, ownerdb("kill", dir, "--orphans", "-y")), "No orphans")
+	ask(healthy, "drain")
+
+	other := start(t, python(t, db, ""))
+	wantText(t, exits(t, 0, ownerdb("kill", db, "-y")), "terminated", pid(healthy), pid(other), "1 free")
+}
+
+func TestForgedStampGetsNobodySignalled(t *testing.T) {
+	dir, db := newDB(t)
+	holder := start(t, owner(db))
+	_, otherDB := newDB(t)
+	innocent := start(t, owner(otherDB))
+	victim, err := proc.Lookup(innocent.PID())
+	testdb.Must(t, err)
+	testdb.Must(t, testdb.Edit(db, 2, func(b []byte) {
+		binary.LittleEndian.PutUint32(b[4:], uint32(victim.PID))
+		binary.LittleEndian.PutUint64(b[8:], victim.Start)
+		binary.LittleEndian.PutUint64(b[88:], 1)
+	}))
+	wantText(t, exits(t, 3, ownerdb("kill", dir, "--orphans", "-y")), "unreachable")
+	ask(holder, "drain")
+	exits(t, 0, ownerdb("kill", dir, "-y")) // ends the real holder
+	ask(innocent, "drain")
+}
+
+func TestKillSparesWhoLetGoMeanwhileAndItself(t *testing.T) {
+	_, db := newDB(t)
+	holder := start(t, owner(db))
+	ours, err := testdb.Claim(db, "none", sidecar.Request{})
+	testdb.Must(t, err)
+	defer ours.Release()
+	report, err := cleanup.Kill(t.Context(), []string{db}, cleanup.KillOptions{Confirm: func([]cleanup.Process) bool {
+		ask(holder, "close")
+		return true
+	}})
+	testdb.Must(t, err)
+	if p := report.Processes; len(p) != 2 || p[0].Outcome != cleanup.Unreachable || p[1].Outcome != cleanup.Spared || holder.Finish() != 0 {
+		t.Fatalf("%+v", p)
+	}
+}
+
+func TestDescriptorLimit(t *testing.T) {
+	dir := testdb.Dir(t)
+	for i := range 600 {
+		testdb.Must(t, testdb.Make(filepath.Join(dir, strings.Repeat("d/", i%100*(i%2)), fmt.Sprint(i, ".db")), "ephemeral"))
+	}
+	limited := func(args ...string) *exec.Cmd {
+		cmd := exec.Command("sh", append([]string{"-c", `ulimit -n 64; exec "$@"`, "sh"}, ownerdb(args...).Args...)...)
+		cmd.Env = append(os.Environ(), "GOMAXPROCS=32")
+		return cmd
+	}
+	wantText(t, exits(t, 1, limited("uninstall", "-y", dir)), "600 databases", "ulimit -n")
+	wantText(t, exits(t, 0, limited("check", dir)), "600 free")
+	exits(t, 0, limited("gc", dir))
+	wantFiles(t, dir, "")
+}
