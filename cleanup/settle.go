@@ -116,17 +116,21 @@ func (s *survey) settle(results []Database) {
 		}
 	}
 	named := map[int]Holder{}
+	settled := func(d *Database) bool {
+		if d.State == InUse && len(d.Owners) == 0 {
+			d.Owners = s.scannedHolders(ids[d], named)
+		}
+		return d.State != InUse || len(d.Owners) > 0
+	}
 	var timer backoff.Timer
-	for {
+	for more := true; more; more = len(open) > 0 && timer.Pause(s.ctx, glimpse) {
 		s.revisit(open, s.again)
-		open = slices.DeleteFunc(open, func(d *Database) bool {
-			if d.State == InUse && len(d.Owners) == 0 {
-				d.Owners = s.scannedHolders(ids[d], named)
-			}
-			return d.State != InUse || len(d.Owners) > 0
-		})
-		if len(open) == 0 || !timer.Pause(s.ctx, glimpse) {
-			break
+		open = slices.DeleteFunc(open, settled)
+	}
+	if len(open) > 0 { // these holders are hidden, or were still opening the file during the first scan
+		s.holders, s.scanErr = handles.Scan(s.ctx, files)
+		for _, d := range open {
+			settled(d)
 		}
 	}
 	for d := range ids {
