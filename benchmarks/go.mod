@@ -5,6 +5,7 @@ go 1.26.0
 replace github.com/ownerdb/ownerdb => ..
 
 require (
+	github.com/gofrs/flock v0.13.2
 	github.com/mattn/go-sqlite3 v1.14.55
 	github.com/ncruces/go-sqlite3 v0.39.1
 	github.com/ownerdb/ownerdb v0.0.0
@@ -12,8 +13,8 @@ require (
 )
 
 require (
+	github.com/bmatcuk/doublestar/v4 v4.10.7 // indirect
 	github.com/dustin/go-humanize v1.1.0 // indirect
-	github.com/gofrs/flock v0.13.2 // indirect
 	github.com/google/uuid v1.6.0 // indirect
 	github.com/mattn/go-isatty v0.0.24 // indirect
 	github.com/ncruces/go-sqlite3-wasm/v6 v6.9.35500 // indirect
