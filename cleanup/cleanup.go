@@ -163,6 +163,6 @@ type Options struct {
 	TrustLocks bool
 	// MissingOK passes over a path that does not exist.
 	MissingOK bool
-	// Progress, if set, is called now and then with the number of databases seen so far, never concurrently.
+	// Progress, if set, is called with the number of databases seen so far, never concurrently.
 	Progress func(databases int)
 }

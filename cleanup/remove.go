@@ -48,7 +48,7 @@ func (s *survey) remove(holds []*hold, together bool) {
 	others, scanErr := s.scanAside(holds)
 	step(func(h *hold) error {
 		switch {
-		case !h.aside.Has(sidecar.DB):
+		case !h.aside.Has(sidecar.DB) || brief && !h.blind: // its lease has not been let go since setAside
 			return nil
 		case !h.blind:
 			return h.file.Lease()

@@ -85,7 +85,7 @@ func (g *Guard) Remove() (*Report, error) {
 		report.Databases = append(report.Databases, h.result)
 		h.release() // the bars still stand
 	}
-	slices.SortFunc(report.Databases, byPath)
+	sortByPath(report.Databases)
 	for i := range report.Databases {
 		switch d := &report.Databases[i]; {
 		case d.Action == Failed:

@@ -5,9 +5,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"maps"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -18,8 +16,9 @@ import (
 )
 
 const (
-	// maxWorkers keeps a walk within 64 descriptors: each has a directory, a sidecar and a database open.
-	maxWorkers = 8
+	// workers pay off beyond the number of cores, since removals wait for the disk. This many keep a walk
+	// within 64 descriptors: each has a directory, a sidecar and a database open.
+	workers = 8
 	// chunkSize is how many families a worker takes at a time.
 	chunkSize = 256
 )
@@ -88,13 +87,11 @@ type walker struct {
 	tasks   []task // a stack, so that an open directory is finished before the next is opened
 	busy    int
 	entered map[osfile.ID]bool
-	found   [][]Database
-	count   int
 	report  Report
 }
 
 func (w *walker) run() *Report {
-	w.wake.L, w.entered = &w.mu, map[osfile.ID]bool{}
+	w.wake.L, w.entered, w.report.Databases = &w.mu, map[osfile.ID]bool{}, []Database{}
 	named := map[string][]target{}
 	for _, r := range w.roots {
 		switch dir, name := filepath.Split(r.path); {
@@ -109,27 +106,36 @@ func (w *walker) run() *Report {
 	for dir, targets := range named {
 		w.tasks = append(w.tasks, task{path: filepath.Clean(dir), targets: targets})
 	}
-	var workers sync.WaitGroup
-	for i := 1; i < min(runtime.GOMAXPROCS(0), maxWorkers) && !alone; i++ {
-		workers.Go(w.work)
+	var others sync.WaitGroup
+	for i := 1; i < workers && !alone; i++ {
+		others.Go(w.work)
 	}
 	w.work()
-	workers.Wait()
+	others.Wait()
 
-	slices.SortFunc(w.found, func(a, b []Database) int { return byPath(a[0], b[0]) })
-	all := make([]Database, 0, w.count)
-	for i, chunk := range w.found {
-		all, w.found[i] = append(all, chunk...), nil
-	}
-	slices.SortFunc(all, byPath)
-	w.report.Databases = slices.CompactFunc(all, func(a, b Database) bool { return a.Path == b.Path })
+	sortByPath(w.report.Databases)
+	w.report.Databases = slices.CompactFunc(w.report.Databases, func(a, b Database) bool { return a.Path == b.Path })
 	slices.SortFunc(w.report.Unreadable, func(a, b Problem) int { return cmp.Compare(a.Path, b.Path) })
 	slices.Sort(w.report.OtherFilesystems)
 	report := w.report
 	return &report
 }
 
-func byPath(a, b Database) int { return strings.Compare(a.Path, b.Path) }
+// sortByPath sorts indices and then moves each database once, since a Database is large.
+func sortByPath(all []Database) {
+	from := make([]int32, len(all))
+	for i := range from {
+		from[i] = int32(i)
+	}
+	slices.SortFunc(from, func(a, b int32) int { return strings.Compare(all[a].Path, all[b].Path) })
+	for i := range from {
+		at := int32(i)
+		for next := from[at]; next != int32(i); at, next = next, from[next] {
+			all[at], all[next], from[at] = all[next], all[at], at
+		}
+		from[at] = at
+	}
+}
 
 func (w *walker) work() {
 	w.mu.Lock()
@@ -176,17 +182,13 @@ func (w *walker) do(t task) (err error) {
 	}
 	w.locked(func() { w.tasks = append(w.tasks, more...) })
 
-	var found []Database
 	for i := 0; i < len(t.targets) && w.ctx.Err() == nil; i++ {
 		next := t.targets[i]
 		next.at, next.folder = t.at, t.at.info.ID
 		for {
 			d, listed := w.visit(next)
 			if listed {
-				if found == nil {
-					found = make([]Database, 0, min(len(t.targets)-i, chunkSize/8))
-				}
-				found = append(found, d)
+				w.add(&d)
 			}
 			if !d.foreign {
 				break
@@ -195,15 +197,15 @@ func (w *walker) do(t task) (err error) {
 			next.name, next.which, next.named = next.name+sidecar.Suffix, sidecar.Everything, false
 		}
 	}
-	if len(found) > 0 {
-		w.locked(func() {
-			w.found = append(w.found, found)
-			if w.count += len(found); w.Progress != nil {
-				w.Progress(w.count)
-			}
-		})
-	}
 	return nil
+}
+
+func (w *walker) add(d *Database) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.report.Databases = append(w.report.Databases, *d); w.Progress != nil {
+		w.Progress(len(w.report.Databases))
+	}
 }
 
 func (w *walker) locked(f func()) {
@@ -254,11 +256,16 @@ func (w *walker) list(t task) (targets []target, subdirs []task, err error) {
 		}
 	}
 	targets = make([]target, 0, len(families))
-	for _, db := range slices.Sorted(maps.Keys(families)) {
+	expected := 0
+	for db, which := range families {
 		if w.exclude == nil || !w.exclude.match(dir.Join(db)) {
-			targets = append(targets, target{name: db, origin: origin{which: families[db]}})
+			targets = append(targets, target{name: db, origin: origin{which: which}})
+			if which&sidecar.HasSidecar != 0 {
+				expected++
+			}
 		}
 	}
+	w.locked(func() { w.report.Databases = slices.Grow(w.report.Databases, expected) })
 	return targets, subdirs, nil
 }
 

@@ -39,11 +39,25 @@ func OpenDir(path string) (*Dir, error) {
 	if err != nil {
 		return nil, Anywhere.fail("open", path, err)
 	}
-	return &Dir{Path: path, file: os.NewFile(uintptr(fd), path), sys: dirSys{fd}}, nil
+	return &Dir{Path: path, sys: dirSys{fd}}, nil
 }
 
 // Close closes d.
-func (d *Dir) Close() { d.file.Close() }
+func (d *Dir) Close() {
+	if d.file != nil {
+		d.file.Close()
+	} else {
+		_ = unix.Close(d.sys.fd)
+	}
+}
+
+// listable is put off until needed, since a claim opens every directory above its database and lists none.
+func (d *Dir) listable() *os.File {
+	if d.file == nil {
+		d.file = os.NewFile(uintptr(d.sys.fd), d.Path)
+	}
+	return d.file
+}
 
 // Self describes d.
 func (d *Dir) Self() (Info, error) { return d.Stat("") }

@@ -106,6 +106,8 @@ func (d *Dir) Close() {
 	d.file.Close()
 }
 
+func (d *Dir) listable() *os.File { return d.file }
+
 // Self describes d.
 func (d *Dir) Self() (Info, error) {
 	info, err := describe(windows.Handle(d.file.Fd()))

@@ -69,7 +69,7 @@ func (d *Dir) Join(name string) string {
 }
 
 // List returns the next entries, in no order, and io.EOF after the last.
-func (d *Dir) List() ([]fs.DirEntry, error) { return d.file.ReadDir(4096) }
+func (d *Dir) List() ([]fs.DirEntry, error) { return d.listable().ReadDir(4096) }
 
 // RemoveDir removes an empty directory, and never a file that has taken its place.
 func RemoveDir(path string) error { return syscall.Rmdir(path) }

@@ -20,9 +20,14 @@ type Own map[ID][]int
 // ListOwn lists them now.
 func ListOwn() Own {
 	own := Own{}
-	entries, _ := os.ReadDir(ownDescriptors)
-	for _, entry := range entries {
-		if fd, err := strconv.Atoi(entry.Name()); err == nil {
+	dir, err := OpenDir(ownDescriptors)
+	if err != nil {
+		return own
+	}
+	defer dir.Close()
+	names, _ := dir.listable().Readdirnames(-1)
+	for _, name := range names {
+		if fd, err := strconv.Atoi(name); err == nil {
 			if info, err := statAt(fd, ""); err == nil && info.Mode.IsRegular() {
 				own[info.ID] = append(own[info.ID], fd)
 			}

@@ -245,9 +245,7 @@ func TestDescriptorLimit(t *testing.T) {
 		testdb.Must(t, testdb.Make(filepath.Join(dir, strings.Repeat("d/", i%100*(i%2)), fmt.Sprint(i, ".db")), "ephemeral"))
 	}
 	limited := func(args ...string) *exec.Cmd {
-		cmd := exec.Command("sh", append([]string{"-c", `ulimit -n 64; exec "$@"`, "sh"}, ownerdb(args...).Args...)...)
-		cmd.Env = append(os.Environ(), "GOMAXPROCS=32")
-		return cmd
+		return exec.Command("sh", append([]string{"-c", `ulimit -n 64; exec "$@"`, "sh"}, ownerdb(args...).Args...)...)
 	}
 	wantText(t, exits(t, 1, limited("uninstall", "-y", dir)), "600 databases", "ulimit -n")
 	wantText(t, exits(t, 0, limited("check", dir)), "600 free")

@@ -79,7 +79,8 @@ func (fence *Fence) raise(ctx context.Context, dir *osfile.Dir, db string) error
 	} else if !same {
 		return errMoved
 	}
-	var buf [page]byte
+	buf := borrowPage()
+	defer pages.Put(buf)
 	data, err := f.read(buf[:], true)
 	if err != nil {
 		return err

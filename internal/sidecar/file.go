@@ -3,6 +3,7 @@ package sidecar
 import (
 	"errors"
 	"io/fs"
+	"sync"
 	"time"
 
 	"github.com/ownerdb/ownerdb/internal/lifetime"
@@ -27,6 +28,10 @@ type file struct {
 
 // page is enough for a sidecar with five slots, in one read.
 const page = 4096
+
+var pages = sync.Pool{New: func() any { return new([page]byte) }}
+
+func borrowPage() *[page]byte { return pages.Get().(*[page]byte) }
 
 // open opens the sidecar of db. What is no regular file gives errForeign, at the latest when it is read.
 func open(dir *osfile.Dir, db string, access osfile.Access) (*file, error) {
@@ -77,7 +82,8 @@ func (f *file) read(buf []byte, whole bool) ([]byte, error) {
 }
 
 func (f *file) readHeader() error {
-	var buf [page]byte
+	buf := borrowPage()
+	defer pages.Put(buf)
 	_, err := f.read(buf[:], false)
 	return err
 }
@@ -98,7 +104,8 @@ func (f *file) writeStamp(i int, s *Stamp) error { return f.WriteAt(s.encode(), 
 // seal records that the last claim has ended: the idle clock starts, and stamps that the dead left open
 // are closed. No other claim may be able to write.
 func (f *file) seal() error {
-	var buf [page]byte
+	buf := borrowPage()
+	defer pages.Put(buf)
 	data, err := f.read(buf[:], true)
 	if err != nil || f.content != Valid {
 		return err

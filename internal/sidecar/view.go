@@ -77,7 +77,8 @@ func (f *file) view() (v View, state steadiness, err error) {
 	lockErr := err
 	failpoint.At("test.locked")
 	// The stamps are read after their publish bytes were tested, so none is a previous tenant's.
-	var buf [page]byte
+	buf := borrowPage()
+	defer pages.Put(buf)
 	data, err := f.read(buf[:], v.Held)
 	if err == nil && f.header.Shared && !v.Held {
 		data, err = f.read(buf[:], true)

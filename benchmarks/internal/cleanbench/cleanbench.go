@@ -31,12 +31,12 @@ type bench struct {
 func Run(w io.Writer, quick bool) error {
 	s, err := newStage()
 	defer s.close()
-	b, crowd := &bench{stage: s, n: 10_000, rounds: 7}, 300
+	b, others := &bench{stage: s, n: 10_000, rounds: 7}, 300
 	if quick {
-		b.n, b.rounds, crowd = 40, 1, 3
+		b.n, b.rounds, others = 40, 1, 3
 	}
-	b.table.Title = fmt.Sprintf("cleanup, beside %d processes of 64 descriptors", crowd)
-	for _, step := range []func() error{func() error { return b.one(crowd) }, b.trees, b.removals, b.scaling} {
+	b.table.Title = fmt.Sprintf("cleanup, beside %d processes of 64 descriptors", others)
+	for _, step := range []func() error{func() error { return b.one(others) }, b.trees, b.removals, b.scaling} {
 		if err == nil {
 			err = step()
 		}
@@ -85,15 +85,15 @@ func collecting(dir string) func() (*cleanup.Report, error) {
 }
 
 // one measures single databases, first alone and then in the crowd, which stays.
-func (b *bench) one(crowd int) error {
+func (b *bench) one(others int) error {
 	free, owned := filepath.Join(b.dir, "free.db"), filepath.Join(b.dir, "owned.db")
 	if err := errors.Join(testdb.Make(free, "14d"), b.hold("claim", owned)); err != nil {
 		return err
 	}
 	plan := race.Plan{Rounds: 3 * b.rounds, Ops: 5}
 	var before race.Result
-	for _, n := range []int{0, crowd} {
-		if err := b.crowd(n); err != nil {
+	for _, n := range []int{0, others} {
+		if err := b.hold("crowd", strconv.Itoa(n), b.cli); err != nil {
 			return err
 		}
 		times, err := race.Run(race.Plan{Rounds: plan.Rounds, Ops: 200}, b.ways(checking(free), 1)[0])
@@ -130,7 +130,7 @@ func (b *bench) trees() error {
 	dir, plan := filepath.Join(b.dir, "tree"), race.Plan{Rounds: b.rounds, Ops: 1}
 	for _, h := range b.shapes() {
 		paths, err := h.plant(dir, "14d")
-		crowd := len(b.children)
+		kept := len(b.children)
 		for some := range slices.Chunk(paths[:len(paths)*h.live/100], 450) {
 			err = errors.Join(err, b.hold("claim", some...))
 		}
@@ -147,7 +147,7 @@ func (b *bench) trees() error {
 		err = errors.Join(
 			b.against("check"+what, plan, checks, lsof, faster),
 			b.against("idle gc"+what, plan, b.ways(collecting(dir), h.databases, "gc", dir), find, near))
-		if b.dismiss(crowd); err != nil {
+		if b.dismiss(kept); err != nil {
 			return err
 		}
 	}
@@ -156,8 +156,13 @@ func (b *bench) trees() error {
 
 // removals plants the tree again before every turn.
 func (b *bench) removals() error {
-	dir := filepath.Join(b.dir, "tree")
-	measure := func(work string, h shape, ways []race.Contestant, peer race.Contestant, target race.Target) error {
+	memory, err := os.MkdirTemp("/dev/shm", "ownerdb-bench-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(memory)
+	dir, inMemory := filepath.Join(b.dir, "tree"), filepath.Join(memory, "tree")
+	measure := func(work, dir string, h shape, ways []race.Contestant, peer race.Contestant, target race.Target) error {
 		all := append(ways, peer)
 		for i := range all {
 			run := all[i].Run
@@ -176,15 +181,17 @@ func (b *bench) removals() error {
 		plan := race.Plan{Rounds: (b.rounds + 3) / 2, Ops: 1, Cold: true}
 		return b.against(fmt.Sprintf("%s %d %s", work, h.databases, h.name), plan, all[:len(ways)], all[len(ways)], target)
 	}
-	find := program("find -delete", ok, "find", dir, "-type", "f", "-delete")
+	gc := func(work, dir string, h shape) error {
+		find := program("find -delete", ok, "find", dir, "-type", "f", "-delete")
+		return measure(work, dir, h, b.ways(collecting(dir), b.n, "gc", dir), find, race.AtMost(1.25))
+	}
 	flat, deep, some := b.shapes()[0], b.shapes()[1], shape{name: "deep", databases: b.n / 2, perFolder: 5}
 	uninstall := func() (*cleanup.Report, error) {
 		return cleanup.Uninstall(context.Background(), []string{dir}, cleanup.UninstallOptions{})
 	}
 	return errors.Join(
-		measure("gc removes", flat, b.ways(collecting(dir), b.n, "gc", dir), find, race.AtMost(1.25)),
-		measure("gc removes", deep, b.ways(collecting(dir), b.n, "gc", dir), find, race.AtMost(1.25)),
-		measure("uninstall of", some, b.ways(uninstall, some.databases, "uninstall", "-y", dir), program("rm -rf", ok, "rm", "-rf", dir), race.Target{}))
+		gc("gc removes", dir, flat), gc("gc removes", dir, deep), gc("gc removes from tmpfs", inMemory, flat),
+		measure("uninstall of", dir, some, b.ways(uninstall, some.databases, "uninstall", "-y", dir), program("rm -rf", ok, "rm", "-rf", dir), race.Target{}))
 }
 
 // scaling runs the command line with 64 descriptors on one directory, and on one ten times the size.
@@ -207,9 +214,7 @@ func (b *bench) scaling() error {
 			return err
 		}
 	}
-	err := b.against(fmt.Sprintf("for scale: %d", 10*b.n), race.Plan{Rounds: b.rounds, Ops: 1},
-		[]race.Contestant{program("find -mtime", ok, "find", dirs[10*b.n], "-mtime", "+14")},
-		program("itself on "+tenth, ok, "find", dirs[b.n], "-mtime", "+14"), race.Target{})
+	var err error
 	for _, args := range [][]string{limited("status", 10*b.n, "--json"), limited("gc", 10*b.n, "--json", "--older-than", "0")} {
 		peak, peakErr := peakMemory(args)
 		err = errors.Join(err, peakErr)

@@ -69,26 +69,30 @@ func (s *stage) start(cmd *exec.Cmd) error {
 	return err
 }
 
-// crowd starts processes with 64 descriptors each.
-func (s *stage) crowd(n int) error {
-	file, err := os.Open(s.cli)
+// crowd is a part that starts processes with 64 descriptors each. They share its standard input,
+// and end when that does.
+func crowd(args []string) error {
+	n, err := strconv.Atoi(args[0])
 	if err != nil {
 		return err
 	}
-	defer file.Close()
-	for range n {
+	file, err := os.Open(args[1])
+	for ; n > 0 && err == nil; n-- {
 		cmd := exec.Command("cat")
-		cmd.ExtraFiles = slices.Repeat([]*os.File{file}, 61)
-		if err := s.start(cmd); err != nil {
-			return err
+		cmd.Stdin, cmd.ExtraFiles = os.Stdin, slices.Repeat([]*os.File{file}, 61)
+		if err = cmd.Start(); err == nil {
+			err = cmd.Process.Release()
 		}
 	}
-	return nil
+	if err != nil {
+		return err
+	}
+	return stay()
 }
 
 const partKey = "OWNERDB_BENCH_PART"
 
-var parts = map[string]func(args []string) error{"claim": claimAll, "situation": holdSituation, "judge": judge}
+var parts = map[string]func(args []string) error{"crowd": crowd, "claim": claimAll, "situation": holdSituation, "judge": judge}
 
 // Play plays the part that this program was started for, if any, and then exits.
 func Play() {
