@@ -45,6 +45,7 @@ type origin struct {
 	named     bool // the caller gave this very path
 	foreign   bool // something else has the sidecar's name
 	unnamed   bool // a process scan may name a holder, or settle the state
+	locked    bool // the unnamed holder has a lock, so it is no passing handle
 	evictable bool // only its size and its idle time keep it
 	chores    bool // there is a clock to start or a mark to deal with
 }
@@ -231,7 +232,7 @@ func (s *survey) verdict(g *sighting, err error) Database {
 	if g.state == InUse {
 		d.inUse()
 		d.Owners = s.owners(g.view.Stamps)
-		d.unnamed = len(d.Owners) == 0
+		d.unnamed, d.locked = len(d.Owners) == 0, g.hasLock || g.ours
 		return d
 	}
 	if err != nil {

@@ -15,6 +15,7 @@ type evidence struct {
 	why       string // it is Unknown
 	head      sidecar.Head
 	other     bool // it is no database, or has just gone
+	hasLock   bool // the holder has a lock on it too
 	ours      bool // this process has it open
 	blind     bool // there is no lease, so only a process scan finds an idle handle
 	unscanned bool // and none has been made
@@ -90,12 +91,9 @@ func (s *survey) alone(f *osfile.File, at *folder, name string, file sidecar.Fil
 	if !mount.Remote {
 		lease = f.Lease()
 	}
-	if errors.Is(lease, osfile.ErrBusy) {
-		return evidence{state: InUse}
-	}
 	if lease != nil || mount.Shared != "" {
-		if locked, err := sidecar.LockedDB(f, excluded); locked {
-			return evidence{state: InUse}
+		if locked, err := sidecar.LockedDB(f, excluded); locked || errors.Is(lease, osfile.ErrBusy) {
+			return evidence{state: InUse, hasLock: locked}
 		} else if err != nil {
 			return unknown(err)
 		}

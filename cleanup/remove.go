@@ -96,6 +96,7 @@ func (s *survey) setAside(h *hold) error {
 	if err := h.rename(sidecar.DB); err != nil || h.blind {
 		return err
 	}
+	h.file.Renamed(sidecar.DB.Aside(h.name))
 	failpoint.At("remove.aside")
 	// Whoever has come by now waits in open, and finds the name back in place.
 	return h.file.Lease()
@@ -199,6 +200,9 @@ func (h *hold) putBack() error {
 // undo gives a removal up because of cause, or with nil because another was given up.
 func (h *hold) undo(cause error) {
 	err := h.putBack()
+	if err == nil && h.file != nil {
+		h.file.Renamed(h.name)
+	}
 	h.fence.Unmark()
 	d := &h.result
 	d.Action = Kept

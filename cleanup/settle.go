@@ -16,8 +16,8 @@ import (
 	"github.com/ownerdb/ownerdb/internal/sidecar"
 )
 
-// glimpse is how long a holder that no scan can find must stay to be believed. Shorter ones are a child between
-// fork and exec, a process that is exiting, or another probe that came by a hard link.
+// glimpse is how long a handle with neither a live stamp nor a lock must stay to be believed. Shorter ones are
+// a child between fork and exec, a process that is exiting, or another probe that came by a hard link.
 const glimpse = 100 * time.Millisecond
 
 // owners merges stamps into one holder for each live process and label.
@@ -91,50 +91,50 @@ func heldFiles(files handles.Files, db string) (ids []osfile.ID) {
 
 // settle makes one process scan for all results that need one, and looks at each of those again.
 func (s *survey) settle(results []Database) {
-	files, ids := handles.Files{}, map[*Database][]osfile.ID{}
 	var open []*Database
-	blind := false
 	for i := range results {
 		if d := &results[i]; d.unnamed {
-			ids[d] = heldFiles(files, d.Path)
-			open, blind = append(open, d), blind || d.State == Unknown
+			open = append(open, d)
 		}
 	}
-	if len(open) == 0 || s.ctx.Err() != nil {
-		return
-	}
-	s.scanned = files
-	s.holders, s.scanErr = handles.Scan(s.ctx, files)
-	if blind && len(s.holders) > 0 {
-		// Here the scan decides, and may have caught another probe in passing. A holder is still there for a second.
-		again, err := handles.Scan(s.ctx, files)
-		s.scanErr = err
-		for id, pids := range s.holders {
-			if len(again[id]) == 0 || slices.ContainsFunc(pids, func(pid int) bool { return slices.Contains(again[id], pid) }) {
-				s.holders[id] = slices.DeleteFunc(pids, func(pid int) bool { return !slices.Contains(again[id], pid) })
-			}
-		}
-	}
-	named := map[int]Holder{}
-	settled := func(d *Database) bool {
-		if d.State == InUse && len(d.Owners) == 0 {
-			d.Owners = s.scannedHolders(ids[d], named)
-		}
-		return d.State != InUse || len(d.Owners) > 0
+	if len(open) > 0 {
+		s.scanned = nil // what an earlier scan found is out of date
 	}
 	var timer backoff.Timer
-	for more := true; more; more = len(open) > 0 && timer.Pause(s.ctx, glimpse) {
-		s.revisit(open, s.again)
-		open = slices.DeleteFunc(open, settled)
-	}
-	if len(open) > 0 { // these holders are hidden, or were still opening the file during the first scan
-		s.holders, s.scanErr = handles.Scan(s.ctx, files)
-		for _, d := range open {
-			settled(d)
+	for doubtful := slices.Clone(open); ; s.revisit(doubtful, s.again) {
+		doubtful = slices.DeleteFunc(doubtful, func(d *Database) bool { return d.State != InUse || !d.unnamed || d.locked })
+		if len(doubtful) == 0 || !timer.Pause(s.ctx, glimpse) {
+			break
 		}
 	}
-	for d := range ids {
-		d.unnamed = false
+	if open = slices.DeleteFunc(open, func(d *Database) bool { return !d.unnamed }); len(open) == 0 {
+		return
+	}
+	files, ids := handles.Files{}, make([][]osfile.ID, len(open))
+	for i, d := range open {
+		ids[i] = heldFiles(files, d.Path)
+	}
+	s.scan(files, slices.ContainsFunc(open, func(d *Database) bool { return d.State == Unknown }))
+	s.revisit(open, s.again)
+	named := map[int]Holder{}
+	for i, d := range open {
+		if d.unnamed = false; d.State == InUse && len(d.Owners) == 0 {
+			d.Owners = s.scannedHolders(ids[i], named)
+		}
+	}
+}
+
+// scan finds the holders of files. Where that decides their state, it may have caught another probe in passing,
+// so a holder must still be there for a second scan.
+func (s *survey) scan(files handles.Files, decisive bool) {
+	s.scanned = files
+	if s.holders, s.scanErr = handles.Scan(s.ctx, files); !decisive || len(s.holders) == 0 {
+		return
+	}
+	first := s.holders
+	s.holders, s.scanErr = handles.Scan(s.ctx, files)
+	for id, pids := range s.holders {
+		s.holders[id] = slices.DeleteFunc(pids, func(pid int) bool { return !slices.Contains(first[id], pid) })
 	}
 }
 

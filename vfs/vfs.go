@@ -11,6 +11,8 @@ package vfs
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
@@ -50,6 +52,17 @@ func newWrapper(base engine.VFS) *wrapper {
 
 // opening holds the names that a wrapper is passing to its base, so that a wrapper below does not claim again.
 var opening sync.Map
+
+// FullPathname tries again where the engine finds the file, and then fails because cleanup has just removed it.
+func (w *wrapper) FullPathname(name string) (path string, err error) {
+	const tries = 5 // each failure takes a creation and a removal within microseconds
+	for range tries {
+		if path, err = w.VFS.FullPathname(name); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	return path, err
+}
 
 // Open serves temporary files. The engine opens everything else with OpenFilename.
 func (w *wrapper) Open(name string, flags engine.OpenFlag) (engine.File, engine.OpenFlag, error) {

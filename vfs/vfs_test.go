@@ -168,6 +168,29 @@ func TestOwnerFollowsAReplacedFile(t *testing.T) {
 	}
 }
 
+// vanishing is a VFS whose file is removed in the middle of its first FullPathname.
+type vanishing struct {
+	engine.VFSFilename
+	done bool
+}
+
+func (v *vanishing) FullPathname(name string) (string, error) {
+	if !v.done {
+		v.done = true
+		return "", os.ErrNotExist
+	}
+	return v.VFSFilename.FullPathname(name)
+}
+
+func TestOpenOutlastsARemovalWhileItsNameIsResolved(t *testing.T) {
+	engine.Register("vanishing", vfs.Wrap(&vanishing{VFSFilename: engine.Find("").(engine.VFSFilename)}))
+	db := filepath.Join(testdb.Dir(t), "a.db")
+	open(t, db, "vfs=vanishing")
+	if d := describe(t, db); d.State != cleanup.InUse {
+		t.Fatalf("%+v", d)
+	}
+}
+
 func ExampleWrap() {
 	engine.Register("owned-adiantum", vfs.Wrap(engine.Find("adiantum")))
 

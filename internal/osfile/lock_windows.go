@@ -1,6 +1,7 @@
 package osfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -75,31 +76,22 @@ func (f *File) Unlease() {
 	}
 }
 
-var reOpenFile = windows.NewLazySystemDLL("kernel32.dll").NewProc("ReOpenFile")
-
 // reopen changes what f shares, which Windows fixes when a handle is opened, and takes f's locks again.
 // If that is refused, f shares everything.
 func (f *File) reopen(share uint32) error {
-	again := func(h windows.Handle, access, share uint32) (windows.Handle, error) {
-		r, _, err := reOpenFile.Call(uintptr(h), uintptr(access), uintptr(share), 0)
-		switch {
-		case windows.Handle(r) != windows.InvalidHandle:
-			err = nil
-		case errors.Is(err, windows.ERROR_SHARING_VIOLATION):
-			err = ErrBusy
-		}
-		return windows.Handle(r), err
+	if _, same, err := f.Confirm(); !same {
+		return cmp.Or(err, ErrBusy)
 	}
-	// A handle without data access conflicts with nothing, and follows the file through a rename.
-	anchor, err := again(f.sys.handle, windows.FILE_READ_ATTRIBUTES, shareAll)
-	if err != nil {
-		return err
-	}
-	defer windows.CloseHandle(anchor) //nolint:errcheck // nothing was written
-	locks := slices.Clone(f.sys.locks)
+	before, _ := f.Stat()
+	locks, path := slices.Clone(f.sys.locks), f.dir.Join(f.name)
 	f.Close()
-	if f.sys.handle, err = again(anchor, f.sys.access, share); err != nil {
-		f.sys.handle, _ = again(anchor, f.sys.access, shareAll)
+	var err error
+	if f.sys.handle, err = create(path, f.sys.access, share, windows.OPEN_EXISTING); err != nil {
+		f.sys.handle, _ = create(path, f.sys.access, shareAll, windows.OPEN_EXISTING)
+	}
+	if after, _ := f.Stat(); after.ID != before.ID {
+		f.Close()
+		return ErrBusy
 	}
 	for _, l := range locks {
 		if lockErr := f.lock(l.Range, l.Mode); err == nil {

@@ -102,7 +102,10 @@ type File struct {
 
 func (f *File) fail(op string, err error) error { return f.dir.fail(op, f.name, err) }
 
-// Confirm describes the file, and reports whether the name it was opened by still leads to it.
+// Renamed tells f the name that its file has been given in the same directory.
+func (f *File) Renamed(name string) { f.name = name }
+
+// Confirm describes the file, and reports whether its name still leads to it.
 func (f *File) Confirm() (Info, bool, error) {
 	info, err := f.Stat()
 	if err != nil {

@@ -27,7 +27,7 @@ func MountOf(string) (Mount, error)             { return Mount{}, errUnsupported
 func Limit() int                                { return 0 }
 func ListOwn() Own                              { return nil }
 func (Own) Peek(ID, []byte) bool                { return false }
-func (d *Dir) listable() *os.File { return d.file }
+func (d *Dir) listable() *os.File               { return d.file }
 func (*Dir) Close()                             {}
 func (*Dir) Self() (Info, error)                { return Info{}, errUnsupported }
 func (*Dir) Stat(string) (Info, error)          { return Info{}, errUnsupported }

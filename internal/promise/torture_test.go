@@ -151,8 +151,9 @@ func TestTorture(t *testing.T) {
 	random := rand.New(rand.NewPCG(*seed, 0))
 	opens, kills := sized(2000, 1_000_000), sized(40, 10_000)
 	var collectorKills, deletions int
-	for kill := int64(1); kill <= kills && !t.Failed(); kill++ {
-		a.await(kill * opens / kills)
+	var killed int64
+	for ; killed < kills && !t.Failed(); killed++ {
+		a.await((killed + 1) * opens / kills)
 		i := random.IntN(len(a.workers))
 		dead := a.workers[i]
 		_ = dead.Process.Kill()
@@ -193,7 +194,7 @@ func TestTorture(t *testing.T) {
 		t.Error("nothing was ever removed, so nothing was tested")
 	}
 	t.Logf("seed %d: %d opens, %d owners and %d collectors killed, %d sidecars deleted, %d removals",
-		*seed, a.opens.Load(), kills, collectorKills, deletions, a.removed.Load())
+		*seed, a.opens.Load(), killed, collectorKills, deletions, a.removed.Load())
 }
 
 func TestOpenersRaceCleanup(t *testing.T) {

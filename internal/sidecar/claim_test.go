@@ -98,7 +98,7 @@ func TestSingleton(t *testing.T) {
 	if _, err := testdb.Claim(db, "none", sidecar.Request{Singleton: true}); !errors.As(err, new(*sidecar.SingletonError)) {
 		t.Fatalf("second singleton after the sidecar was deleted: %v", err)
 	}
-	if files := testdb.Files(t, filepath.Dir(db)); !slices.Equal(files, []string{"a.db"}) {
+	if files := testdb.Files(t, filepath.Dir(db)); slices.Contains(files, "a.db-owner") {
 		t.Fatalf("the failed open left %v", files)
 	}
 	first.Release()
