@@ -108,7 +108,7 @@ func checkLimit(r *Report) error {
 func (g *Guard) raise(label string) (*Report, error) {
 	s := g.survey
 	for _, r := range s.roots {
-		if by, barred := sidecar.Barred(r.path); barred {
+		if by, barred := sidecar.Barred(r.path); barred && r.path != "" {
 			d := Database{Path: r.path, Owners: []Holder{}}
 			if d.inUse(); by.PID != 0 {
 				d.Owners = append(d.Owners, withUser(by))

@@ -97,7 +97,7 @@ func TestGuardPutsEverythingBackForALatecomer(t *testing.T) {
 	guard, err := cleanup.Fence(t.Context(), []string{tr.dir}, cleanup.CheckOptions{})
 	testdb.Must(t, err)
 	late := testdb.Start(t, "plain", tr.path("c.db"))
-	if _, err := guard.Remove(); !errors.As(err, new(*cleanup.NotFreeError)) {
+	if report, err := guard.Remove(); !errors.As(err, new(*cleanup.NotFreeError)) || report.Databases[2].State != cleanup.InUse {
 		t.Fatal(err)
 	}
 	late.Kill()

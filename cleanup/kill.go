@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/ownerdb/ownerdb/internal/backoff"
-	"github.com/ownerdb/ownerdb/internal/failpoint"
 	"github.com/ownerdb/ownerdb/internal/handles"
 	"github.com/ownerdb/ownerdb/internal/osfile"
 	"github.com/ownerdb/ownerdb/internal/proc"
@@ -95,7 +94,6 @@ func Kill(ctx context.Context, paths []string, options KillOptions) (*KillReport
 			}
 		}
 	}
-	failpoint.At("kill.confirmed")
 	still, err := findHolders(ctx, before, options.Orphans)
 	if err != nil {
 		return nil, err

@@ -37,6 +37,8 @@ type claim struct {
 	*sidecar.Claim
 	path  string // as the engine wrote it
 	files int
+	// unwritable is set if the database was asked for with write access and could only be had without.
+	unwritable bool
 }
 
 var owners atomic.Uint64
@@ -84,7 +86,7 @@ func (o *Owner) Hold(ctx context.Context, path string, readOnly bool) error {
 }
 
 // join makes sure that the owner holds the database at path, and counts the file that open opens under that claim.
-func (o *Owner) join(ctx context.Context, path string, access osfile.Access, open func() error) (*claim, error) {
+func (o *Owner) join(ctx context.Context, path string, access osfile.Access, open func(readOnly bool) error) (*claim, error) {
 	start := time.Now()
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -100,25 +102,17 @@ func (o *Owner) join(ctx context.Context, path string, access osfile.Access, ope
 		request := o.request
 		request.Access = access
 		request.Wait -= time.Since(start) // spent behind another connection that met the same fence
-		if access&osfile.Write == 0 {
-			request.Role = sidecar.RoleGuest
-		}
 		if open != nil {
 			request.Connections = 1
 		}
-		resolved, err := osfile.Resolve(path)
-		if err != nil {
+		var err error
+		if c, err = acquire(ctx, path, request); err != nil {
 			return nil, err
 		}
-		held, err := sidecar.Acquire(ctx, resolved, request)
-		if err != nil {
-			return nil, err
-		}
-		c = &claim{Claim: held, path: path}
 	}
 	var err error
 	if open != nil {
-		err = open()
+		err = open(c.unwritable)
 	}
 	if fresh && err == nil {
 		err = c.Publish()
@@ -143,6 +137,27 @@ func (o *Owner) join(ctx context.Context, path string, access osfile.Access, ope
 		}
 	}
 	return c, nil
+}
+
+// acquire makes a read-only open a guest. Like SQLite's own VFSes, and unlike the engine's,
+// it makes do with reading a file that cannot be written.
+func acquire(ctx context.Context, path string, request sidecar.Request) (*claim, error) {
+	resolved, err := osfile.Resolve(path)
+	if err != nil {
+		return nil, err
+	}
+	if request.Access == osfile.Read {
+		request.Role = sidecar.RoleGuest
+	}
+	held, err := sidecar.Acquire(ctx, resolved, request)
+	if err != nil && request.Access != osfile.Read && sidecar.ReadOnly(err) {
+		request.Access = osfile.Read
+		if c, readErr := acquire(ctx, path, request); readErr == nil {
+			c.unwritable = true
+			return c, nil
+		}
+	}
+	return &claim{Claim: held, path: path}, err
 }
 
 func sameFile(a, b string) bool {

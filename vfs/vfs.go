@@ -112,7 +112,10 @@ func (w *wrapper) OpenFilename(name *engine.Filename, flags engine.OpenFlag) (en
 	}
 	f := &file{owner: owner}
 	var baseErr error
-	f.claim, err = owner.join(context.Background(), path, access, func() error {
+	f.claim, err = owner.join(context.Background(), path, access, func(readOnly bool) error {
+		if readOnly {
+			flags = flags&^(engine.OPEN_READWRITE|engine.OPEN_CREATE) | engine.OPEN_READONLY
+		}
 		f.File, flags, baseErr = vfsutil.WrapOpenFilename(w.VFS, name, flags)
 		return baseErr
 	})

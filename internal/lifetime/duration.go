@@ -68,10 +68,11 @@ func ParseDuration(s string) (time.Duration, error) {
 		base := min(size, time.Hour)
 		symbol := map[time.Duration]string{1: "ns", 1e3: "us", 1e6: "ms", 1e9: "s", time.Minute: "m", time.Hour: "h"}[base]
 		part, err := time.ParseDuration(number + symbol)
-		if err != nil || part > (math.MaxInt64-total)/(size/base) {
+		factor := int64(size / base)
+		if err != nil || int64(part) > int64(math.MaxInt64-total)/factor {
 			return bad(number + " is not a number, or the total is over 292 years")
 		}
-		total += part * (size / base)
+		total += time.Duration(int64(part) * factor)
 	}
 	return total, nil
 }

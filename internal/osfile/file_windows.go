@@ -24,6 +24,7 @@ type dirSys struct {
 
 type fileSys struct {
 	handle windows.Handle
+	id     ID
 	access uint32
 	locks  []heldLock
 }
@@ -141,7 +142,8 @@ func (d *Dir) Open(name string, a Access) (*File, error) {
 	if err != nil {
 		return nil, d.fail("open", name, err)
 	}
-	return &File{dir: d, name: name, sys: fileSys{handle: h, access: access}}, nil
+	info, _ := describe(h)
+	return &File{dir: d, name: name, sys: fileSys{handle: h, id: info.ID, access: access}}, nil
 }
 
 // Remove removes the named file. It renames it first, because a removed file

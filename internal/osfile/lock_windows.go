@@ -79,17 +79,16 @@ func (f *File) Unlease() {
 // reopen changes what f shares, which Windows fixes when a handle is opened, and takes f's locks again.
 // If that is refused, f shares everything.
 func (f *File) reopen(share uint32) error {
-	if _, same, err := f.Confirm(); !same {
+	if same, err := f.dir.Names(f.name, f.sys.id); !same {
 		return cmp.Or(err, ErrBusy)
 	}
-	before, _ := f.Stat()
 	locks, path := slices.Clone(f.sys.locks), f.dir.Join(f.name)
 	f.Close()
 	var err error
 	if f.sys.handle, err = create(path, f.sys.access, share, windows.OPEN_EXISTING); err != nil {
 		f.sys.handle, _ = create(path, f.sys.access, shareAll, windows.OPEN_EXISTING)
 	}
-	if after, _ := f.Stat(); after.ID != before.ID {
+	if after, _ := f.Stat(); after.ID != f.sys.id {
 		f.Close()
 		return ErrBusy
 	}

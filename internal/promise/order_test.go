@@ -181,6 +181,21 @@ func TestGCKilledAtEachStep(t *testing.T) {
 	})
 }
 
+func TestUninstallKilledBeforeItRemoves(t *testing.T) {
+	each(t, []string{"guard.barred", "fence.raised", "uninstall.fenced"}, func(t *testing.T, step string) {
+		dir, db := newDB(t)
+		closed(t, db+"?_owner_guest=1")
+		uninstall := pause(t, step, ownerdb("uninstall", "-y", dir))
+		wantText(t, exits(t, 1, owner(db+"?_owner_wait=0")), "fenced by ownerdb", pid(uninstall))
+		uninstall.Kill()
+		// The sidecar that its fence leaves behind must not make the database managed.
+		if d := only(t, 0, ownerdb("gc", dir, "--older-than", "0")); d.Cause != cleanup.CauseUnmanaged {
+			t.Fatalf("%+v", d)
+		}
+		query(t, db+"?_owner_wait=0", `SELECT x FROM t`)
+	})
+}
+
 func TestGCClearsAnOldWALFromBesideARestoredDatabase(t *testing.T) {
 	dir, db := newDB(t)
 	crashed(t, db+ephemeral)

@@ -135,6 +135,10 @@ func TestReaderWhoCannotWrite(t *testing.T) {
 	dir, db := alicesDB(t)
 	for files, key := range map[string]string{"a.db": "?_owner_guest=1", "a.db a.db-owner": ephemeral} {
 		writeAs(t, alice, db+key)
+		unaware := start(t, as(bob, owner(db))) // gets it read-only, as from C SQLite
+		unaware.Send("exec DELETE FROM t")
+		wantText(t, unaware.Line(), "readonly")
+		unaware.Kill()
 		reader := start(t, as(bob, owner(db+"?mode=ro")))
 		ask(reader, "query SELECT x FROM t")
 		exits(t, 0, sweepAll(dir))

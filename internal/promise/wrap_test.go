@@ -145,6 +145,20 @@ func TestRunStopsWhenTheClientBehindAWrapperDies(t *testing.T) {
 	}
 }
 
+func TestRunStopsWhenTheClientBehindNpxDies(t *testing.T) {
+	need(t, "npx")
+	dir, db := newDB(t)
+	cmd := behindWrapper(t, "npx", "--offline", "-c", `"$OWNERDB" run "$DB" --tied-to-parent -- sh -c '`+announce+`exec sleep 600' 2>/dev/null`)
+	cmd.Env = append(os.Environ(), "OWNERDB="+ownerdb().Path, "DB="+db, "npm_config_update_notifier=false", "npm_config_cache="+t.TempDir())
+	cmd.Dir = t.TempDir()
+	client := testproc.Start(t, cmd)
+	server := identify(t, client)
+	client.Kill()
+	if exits(t, 0, ownerdb("check", dir, "--wait", "1m")); !server.Gone() {
+		t.Fatal("the command lives on")
+	}
+}
+
 func TestFenceOutlastsItsWrapperAndItsFiles(t *testing.T) {
 	t.Parallel()
 	parent, backup := newDB(t)

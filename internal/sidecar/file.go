@@ -134,7 +134,10 @@ func (f *file) remove() error {
 	if _, same, err := f.Confirm(); !same {
 		return err
 	}
-	return f.dir.Remove(f.db + Suffix)
+	if err := f.dir.Remove(f.db + Suffix); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 // close closes the sidecar. A foreign file may be a database that this process has locks on.

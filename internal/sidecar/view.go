@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/ownerdb/ownerdb/internal/backoff"
-	"github.com/ownerdb/ownerdb/internal/failpoint"
 	"github.com/ownerdb/ownerdb/internal/osfile"
 )
 
@@ -75,7 +74,6 @@ func (f *file) view() (v View, state steadiness, err error) {
 		tenants, err = f.published()
 	}
 	lockErr := err
-	failpoint.At("test.locked")
 	// The stamps are read after their publish bytes were tested, so none is a previous tenant's.
 	buf := borrowPage()
 	defer pages.Put(buf)

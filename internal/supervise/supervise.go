@@ -104,5 +104,4 @@ func (c *Child) stop(done <-chan error) {
 	}
 	each((*os.Process).Kill)
 	await()
-	<-done
 }
