@@ -236,7 +236,7 @@ func (w *walker) list(t task) (targets []target, subdirs []task, err error) {
 		var entries []fs.DirEntry
 		entries, err = dir.List()
 		for _, entry := range entries {
-			if name := entry.Name(); entry.Type().IsRegular() {
+			if name := entry.Name(); entry.Type()&^fs.ModeIrregular == 0 { // Windows calls a file in the cloud irregular
 				db, as := sidecar.Split(name)
 				families[db] |= as
 			} else if entry.IsDir() {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/windows"
 
@@ -76,12 +77,20 @@ func describe(h windows.Handle) (Info, error) {
 		Mode:     0o600,
 	}
 	switch {
-	case data.FileAttributes&windows.FILE_ATTRIBUTE_REPARSE_POINT != 0:
+	case data.FileAttributes&windows.FILE_ATTRIBUTE_REPARSE_POINT != 0 && isLink(h):
 		info.Mode |= fs.ModeIrregular
 	case data.FileAttributes&windows.FILE_ATTRIBUTE_DIRECTORY != 0:
 		info.Mode |= fs.ModeDir
 	}
 	return info, nil
+}
+
+// isLink tells a reparse point that stands for another name from one, such as OneDrive's, that holds data.
+func isLink(h windows.Handle) bool {
+	const nameSurrogate = 0x20000000
+	var info struct{ attributes, tag uint32 } // FILE_ATTRIBUTE_TAG_INFO
+	err := windows.GetFileInformationByHandleEx(h, windows.FileAttributeTagInfo, (*byte)(unsafe.Pointer(&info)), uint32(unsafe.Sizeof(info)))
+	return err != nil || info.tag&nameSurrogate != 0
 }
 
 // OpenDir opens the directory at path.

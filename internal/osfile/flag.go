@@ -7,7 +7,7 @@ import (
 )
 
 // A Flag is a signal that hangs on a directory until it is lowered, or the Dir closed or its process gone.
-// Raising one needs only read access and writes nothing. Windows refuses a second; Unix lets both stand.
+// Raising one needs only read access and writes nothing. Any number of Dirs may raise the same.
 type Flag struct {
 	Kind uint8
 	Name string // an entry of the directory, or "" for all of them

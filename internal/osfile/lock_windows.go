@@ -106,16 +106,14 @@ func (d *Dir) event(f Flag) *uint16 {
 	return name
 }
 
-// Raise raises f, or returns [ErrBusy] if another Dir has.
+// Raise raises f, and returns [ErrBusy] if another Dir has raised it too.
 func (d *Dir) Raise(f Flag) error {
+	d.Lower(f)
 	h, err := windows.CreateEvent(nil, 0, 0, d.event(f))
-	switch {
-	case err == nil:
+	if h != 0 {
 		d.sys.flags.Store(f, h)
-	case errors.Is(err, windows.ERROR_ALREADY_EXISTS):
-		_ = windows.CloseHandle(h)
-		return ErrBusy
-	case errors.Is(err, fs.ErrPermission): // another user's
+	}
+	if errors.Is(err, windows.ERROR_ALREADY_EXISTS) || errors.Is(err, fs.ErrPermission) { // or another user has
 		return ErrBusy
 	}
 	return d.fail("flag", "", err)

@@ -59,7 +59,6 @@ func TestClaimKilledAtEachStep(t *testing.T) {
 
 func TestGuestWithoutASidecarConfirmsItsPin(t *testing.T) {
 	dir, db := newDB(t)
-	closed(t, db+"?_owner_guest=1")
 	guest := pause(t, "pin.opened", owner(db+"?_owner_guest=1"))
 	testdb.Must(t, os.Remove(db))
 	guest.Send("")

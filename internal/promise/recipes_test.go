@@ -25,7 +25,7 @@ func blocks(t *testing.T, page, heading, dir string) (code []string) {
 	section, _, _ = strings.Cut(section, "\n## ")
 	for _, match := range regexp.MustCompile("(?s)```\\w+\n(.*?)```").FindAllStringSubmatch(section, -1) {
 		block := strings.ReplaceAll(match[1], "/var/lib/myapp", dir)
-		if strings.Contains(block, "/var/") {
+		if strings.Count(match[1], "/var/") != strings.Count(match[1], "/var/lib/myapp") {
 			t.Fatal("a recipe names a folder that the test does not move:", block)
 		}
 		code = append(code, block)
