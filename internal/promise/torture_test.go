@@ -22,7 +22,7 @@ import (
 )
 
 var (
-	long = flag.Bool("long", false, "run the races at full size: 1,000,000 opens, 10,000 kills, 10,000 checks, 30,000 removals")
+	long = flag.Bool("long", false, "run the races at full size: 1,000,000 opens, 10,000 kills, 10,000 checks, 30,000 removals, 100,000 databases")
 	seed = flag.Uint64("seed", 1, "seed of the torture run's choices")
 )
 

@@ -255,14 +255,18 @@ func TestKillSparesWhoLetGoMeanwhileAndItself(t *testing.T) {
 
 func TestDescriptorLimit(t *testing.T) {
 	dir := testdb.Dir(t)
-	for i := range 600 {
-		testdb.Must(t, testdb.Make(filepath.Join(dir, strings.Repeat("d/", i%100*(i%2)), fmt.Sprint(i, ".db")), "ephemeral"))
+	const deep = 100
+	n := deep + int(sized(500, 100_000))
+	for i := range n {
+		testdb.Must(t, testdb.Make(filepath.Join(dir, strings.Repeat("d/", max(deep-i, 0)), fmt.Sprint(i, ".db")), "ephemeral"))
 	}
 	limited := func(args ...string) *exec.Cmd {
 		return exec.Command("sh", append([]string{"-c", `ulimit -n 64; exec "$@"`, "sh"}, ownerdb(args...).Args...)...)
 	}
-	wantText(t, exits(t, 1, limited("uninstall", "-y", dir)), "600 databases", "ulimit -n")
-	wantText(t, exits(t, 0, limited("check", dir)), "600 free")
+	wantText(t, exits(t, 1, limited("uninstall", "-y", dir)), fmt.Sprint(n, " databases"), "ulimit -n")
+	if listed := strings.Count(exits(t, 0, limited("check", dir, "--json")), `"path"`); listed != n {
+		t.Fatal(listed, "databases were checked")
+	}
 	exits(t, 0, limited("gc", dir))
 	wantFiles(t, dir, "")
 }
