@@ -51,21 +51,6 @@ func command(program string, args ...string) *exec.Cmd {
 func ownerdb(args ...string) *exec.Cmd { return command("ownerdb", args...) }
 func owner(dsn string) *exec.Cmd       { return command("actor", "own", dsn) }
 
-// hooked makes a command of ownerdb or actor run with a failpoint's variable set.
-func hooked(cmd *exec.Cmd, variable string) *exec.Cmd {
-	cmd.Path = filepath.Join(bin, "hooked", filepath.Base(cmd.Path))
-	cmd.Env = append(cmd.Environ(), variable)
-	return cmd
-}
-
-// pause starts a command and waits until it has stopped at a step. An empty line lets it go on.
-func pause(t *testing.T, step string, cmd *exec.Cmd) *testproc.Child {
-	t.Helper()
-	child := testproc.Start(t, hooked(cmd, "OWNERDB_PAUSE="+step))
-	child.Expect("paused " + strings.Fields(step)[0])
-	return child
-}
-
 // start starts a command and waits for its "ready".
 func start(t *testing.T, cmd *exec.Cmd) *testproc.Child {
 	t.Helper()

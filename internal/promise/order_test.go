@@ -5,6 +5,7 @@ package promise
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -23,6 +24,21 @@ var (
 	fenceSteps   = []string{"fence.opened", "fence.raised", "hold.opened", "hold.judged"}
 	removeSteps  = []string{"remove.marked", "remove.aside", "remove.rechecked", "remove.companion", "remove.staged", "remove.unlinked", "remove.sidecar"}
 )
+
+// hooked makes a command of ownerdb or actor run with a failpoint's variable set.
+func hooked(cmd *exec.Cmd, variable string) *exec.Cmd {
+	cmd.Path = filepath.Join(bin, "hooked", filepath.Base(cmd.Path))
+	cmd.Env = append(cmd.Environ(), variable)
+	return cmd
+}
+
+// pause starts a command and waits until it has stopped at a step. An empty line lets it go on.
+func pause(t *testing.T, step string, cmd *exec.Cmd) *testproc.Child {
+	t.Helper()
+	child := testproc.Start(t, hooked(cmd, "OWNERDB_PAUSE="+step))
+	child.Expect("paused " + strings.Fields(step)[0])
+	return child
+}
 
 func TestClaimStoppedAtEachStep(t *testing.T) {
 	t.Parallel()
