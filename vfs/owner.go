@@ -125,8 +125,8 @@ func (o *Owner) join(ctx context.Context, path string, access osfile.Access, ope
 	}
 	if fresh {
 		o.current = c
-		if l := o.request.Lifetime; l != nil && l.Kind != lifetime.Keep {
-			o.request.Lifetime = nil // a file that replaces this one was not declared short-lived
+		if l := o.request.Lifetime; o.name != "" && l != nil && l.Kind != lifetime.Keep {
+			o.request.Lifetime = nil // the pool has not declared a file that replaces this one short-lived
 		}
 	}
 	if open != nil {
