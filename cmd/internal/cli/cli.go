@@ -134,7 +134,7 @@ func (a *app) options(missingOK bool) cleanup.Options {
 // interruptible returns a context that Ctrl-C cancels, so that a command which writes stops between databases.
 // A second Ctrl-C ends the process.
 func interruptible() (context.Context, context.CancelFunc) {
-	ctx, stop := signal.NotifyContext(context.Background(), heeded(os.Interrupt, syscall.SIGTERM)...)
+	ctx, stop := signal.NotifyContext(context.Background(), heeded(os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)...)
 	context.AfterFunc(ctx, stop)
 	return ctx, stop
 }
