@@ -41,7 +41,15 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
+// watchSources lists the folders that only the built programs import, so that a change there ends go test's caching.
+var watchSources = sync.OnceFunc(func() {
+	for _, dir := range []string{"../../cmd/internal/cli", "../failpoint", "actor"} {
+		_, _ = os.ReadDir(dir)
+	}
+})
+
 func command(program string, args ...string) *exec.Cmd {
+	watchSources()
 	if runtime.GOOS == "windows" {
 		program += ".exe"
 	}
