@@ -208,6 +208,26 @@ func TestDatabasesWithACompanionsName(t *testing.T) {
 	tr.wantFiles("pet-owner pet-owner-owner")
 }
 
+func TestOpenDatabaseIsNeverTakenForACompanion(t *testing.T) {
+	for _, suffix := range []string{"-wal", "-shm", "-journal"} {
+		tr := newTree(t)
+		testdb.Start(t, "plain", tr.make("app"+suffix, "", day))
+		tr.make("app", "ephemeral", 0)
+		tr.gc(plain)
+		tr.wantFiles("app" + suffix)
+	}
+}
+
+func TestUninstallTakesADatabaseNamedAfterALoneSidecar(t *testing.T) {
+	tr := newTree(t)
+	testdb.Must(t, os.Remove(tr.make("travel", "none", 0)))
+	tr.make("travel-journal", "", 0)
+	tr.write("notes.txt", "")
+	_, err := cleanup.Uninstall(t.Context(), []string{tr.dir}, cleanup.UninstallOptions{})
+	testdb.Must(t, err)
+	tr.wantFiles("notes.txt")
+}
+
 func TestStampFromAnotherMachineIsUnknown(t *testing.T) {
 	tr := newTree(t)
 	db := tr.make("a.db", "ephemeral", day)

@@ -82,7 +82,7 @@ func (s *survey) secure(h *hold) error {
 		}
 	}
 	if !h.family[sidecar.DB].Exists {
-		if err := h.stat(sidecar.Everything); err != nil {
+		if err := s.refresh(h); err != nil {
 			return err
 		}
 	}
@@ -128,11 +128,13 @@ func (s *survey) pin(h *hold, name string, file sidecar.File) error {
 	return err
 }
 
-// refresh describes the whole family, without a "journal" that is a database of its own.
+// refresh describes the whole family, without any "companion" that is a database of its own.
 func (s *survey) refresh(h *hold) error {
 	err := h.stat(sidecar.Everything)
-	if journal := &h.family[sidecar.Journal]; journal.Exists && s.standsAlone(h.at.Join(sidecar.Journal.Name(h.name))) {
-		*journal = sidecar.File{}
+	for m := sidecar.WAL; m < sidecar.Members; m++ {
+		if h.family[m].Exists && s.standsAlone(h.at.Join(m.Name(h.name))) {
+			h.family[m] = sidecar.File{}
+		}
 	}
 	return err
 }
