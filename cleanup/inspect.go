@@ -86,10 +86,6 @@ func (g *sighting) subject() (name string, file sidecar.File) {
 	return g.name, file
 }
 
-func (g *sighting) vouched() bool {
-	return g.view.Header.Managed || g.view.Content == sidecar.Damaged || g.view.Content == sidecar.Newer
-}
-
 // claimed reports whether the database is the very file that an owner last claimed.
 func (g *sighting) claimed() bool {
 	return g.view.Header.Managed && g.view.Header.File == g.family[sidecar.DB].Identity()
@@ -122,9 +118,8 @@ func (g *sighting) facts(now time.Time) facts {
 		companions:  present&sidecar.Companions != 0,
 		interrupted: h.Condemns(&g.family, sidecar.Everything) && g.debris(),
 		setAside:    g.asides.Present() != 0 && !g.debris(),
-		vouched:     g.vouched(),
 		recognised:  g.claimed() || g.head.IsSQLite(),
-		managed:     g.vouched(),
+		managed:     h.Managed || g.view.Content == sidecar.Damaged || g.view.Content == sidecar.Newer,
 		lifetime:    h.Effective(&g.family),
 		lastUsed:    time.Unix(0, max(h.Closed, g.family.Touched())),
 	}

@@ -16,14 +16,20 @@ func ParseLifetime(s string) (Lifetime, error) { return lifetime.Parse(s) }
 // ParseDuration reads a duration as people type it: 90m, 14d, 2w, 1d12h, 0.
 func ParseDuration(s string) (time.Duration, error) { return lifetime.ParseDuration(s) }
 
+// surveyOne refuses a path that is a directory.
+func surveyOne(ctx context.Context, path string, options Options) (*survey, error) {
+	s, err := newSurvey(ctx, []string{path}, options, Policy{}.judge)
+	if err == nil && s.roots[0].isDir {
+		err = fmt.Errorf("%s is a directory; name one database", path)
+	}
+	return s, err
+}
+
 // Describe is [Inspect] for a path that must be one database.
 func Describe(ctx context.Context, path string, options Options) (Database, error) {
-	s, err := newSurvey(ctx, []string{path}, options, Policy{}.judge)
+	s, err := surveyOne(ctx, path, options)
 	if err != nil {
 		return Database{}, err
-	}
-	if s.roots[0].isDir {
-		return Database{}, fmt.Errorf("%s is a directory; name one database", path)
 	}
 	report, err := s.look(always)
 	switch {
@@ -43,12 +49,9 @@ func SetLifetime(ctx context.Context, path string, l *Lifetime) error {
 	if l != nil && (l.Kind > lifetime.Keep || l.Idle < 0) {
 		return fmt.Errorf("%v is no lifetime", l)
 	}
-	s, err := newSurvey(ctx, []string{path}, Options{}, uninstallRule)
+	s, err := surveyOne(ctx, path, Options{})
 	if err != nil {
 		return err
-	}
-	if s.roots[0].isDir {
-		return fmt.Errorf("%s is a directory; name one database", path)
 	}
 	resolved := s.roots[0].path
 	if file, _ := sidecar.StatFile(osfile.Anywhere, resolved); file.Size > 0 && !s.standsAlone(resolved) {

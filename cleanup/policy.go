@@ -109,9 +109,8 @@ type facts struct {
 	companions  bool
 	interrupted bool // a marked removal covers everything that is there
 	setAside    bool // there are aside files that no mark covers
-	vouched     bool // a sidecar with our magic stands beside it
 	recognised  bool // it has SQLite's header, or is the very file that an owner claimed
-	managed     bool
+	managed     bool // an owner has left a sidecar, readable or not
 	lifetime    Lifetime
 	lastUsed    time.Time
 	evicted     bool // chosen to make room, and not used since
@@ -176,7 +175,7 @@ func uninstallRule(f facts, _ time.Time) Cause {
 	if cause := remains(f); cause != "" {
 		return cause
 	}
-	if !f.recognised && !f.vouched {
+	if !f.recognised && !f.managed {
 		return CauseUnrecognised
 	}
 	return CauseUninstall

@@ -31,12 +31,7 @@ func (s *survey) owners(stamps []sidecar.Stamp) []Holder {
 	index := map[key]int{}
 	for i := range stamps {
 		stamp := &stamps[i]
-		stale, known := s.stale.Load(stamp.ID)
-		if !known && stamp.Local() {
-			stale = stamp.Stale()
-			s.stale.Store(stamp.ID, stale)
-		}
-		if stamp.Local() && stale == true {
+		if s.isStale(stamp) {
 			continue
 		}
 		holder, k := withUser(stamp.Holder()), key{stamp.ID, stamp.Place, stamp.Label}
@@ -58,6 +53,19 @@ func (s *survey) owners(stamps []sidecar.Stamp) []Holder {
 	}
 	slices.SortStableFunc(holders, func(a, b Holder) int { return a.Since.Compare(b.Since) })
 	return holders
+}
+
+// isStale is [sidecar.Stamp.Stale], asked once for each process.
+func (s *survey) isStale(stamp *sidecar.Stamp) bool {
+	if !stamp.Local() {
+		return false
+	}
+	stale, known := s.stale.Load(stamp.ID)
+	if !known {
+		stale = stamp.Stale()
+		s.stale.Store(stamp.ID, stale)
+	}
+	return stale.(bool)
 }
 
 var userNames sync.Map // uid to name

@@ -70,7 +70,7 @@ func (o *Owner) Hold(ctx context.Context, path string, readOnly bool) error {
 	}
 	path, err := osfile.Resolve(path)
 	if err != nil {
-		return nil //nolint:nilerr // the first connection reports what is wrong with the path
+		return nil // the first connection reports what is wrong with the path
 	}
 	if db, _ := sidecar.StatFile(osfile.Anywhere, path); !db.Exists {
 		return nil
