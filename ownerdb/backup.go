@@ -5,8 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/ncruces/go-sqlite3"
+
+	"github.com/ownerdb/ownerdb/ownerdb/internal/memory"
 )
 
 // backupPages is how many pages are copied between looks at the context.
@@ -24,7 +27,7 @@ func (db *DB) Backup(ctx context.Context, name string) error {
 }
 
 // Restore replaces the database's contents with those of the one that the data
-// source name names, which it takes as [DB.Backup] does.
+// source name names, which it takes as [DB.Backup] does. It refuses an empty file.
 func (db *DB) Restore(ctx context.Context, name string) error {
 	return db.withConn(ctx, func(c Conn) error { return c.Restore(ctx, name) })
 }
@@ -44,6 +47,9 @@ func (c *conn) Backup(ctx context.Context, name string) error {
 
 func (c *conn) Restore(ctx context.Context, name string) error {
 	return c.visit(ctx, name, true, func(uri string) error {
+		if err := c.checkNotEmpty(uri); err != nil {
+			return err
+		}
 		c.cache.suspect()
 		return c.engine.Restore("main", uri)
 	})
@@ -55,6 +61,8 @@ func (c *conn) visit(ctx context.Context, name string, readOnly bool, f func(uri
 	switch {
 	case err != nil:
 		return fmt.Errorf("ownerdb: %w", err)
+	case config.Path == "" || config.Memory && !memory.Exists(config.SharedName()):
+		return fmt.Errorf("ownerdb: %q names no file to copy from or to, and no in-memory database that a pool shares", config.Path)
 	case config.VFS == "" && !plainFiles(c.pool.config):
 		return fmt.Errorf("ownerdb: the database uses vfs=%s, so its copy must name a vfs too: vfs=os is a plain file", c.pool.config.VFS)
 	case len(config.Pragmas) > 0 || ownership.Lifetime != "" || ownership.Singleton:
@@ -64,21 +72,49 @@ func (c *conn) visit(ctx context.Context, name string, readOnly bool, f func(uri
 	ownership.Label = cmp.Or(ownership.Label, c.pool.ownership.Label)
 	ownership.Wait = cmp.Or(ownership.Wait, c.pool.ownership.Wait)
 	config.ReadOnly = config.ReadOnly || readOnly
-	guest, uri, err := claim(ctx, config, ownership)
+	guest, err := claim(ctx, config, ownership)
 	if err != nil {
 		return err
 	}
 	defer func() {
-		if closeErr := guest.Close(); err == nil {
+		if closeErr := guest.release(); err == nil {
 			err = closeErr
 		}
 	}()
 
 	defer c.leave(ctx, &err)
-	if err := c.enter(c.pool.interrupt(ctx)); err != nil {
+	if err := c.enter(c.interrupt(ctx)); err != nil {
 		return err
 	}
-	return f(uri)
+	if !config.Memory && sameFile(config.Path, c.engine.Filename("main").String()) {
+		return fmt.Errorf("ownerdb: %s is the database itself", config.Path)
+	}
+	return f(guest.uri)
+}
+
+func sameFile(a, b string) bool {
+	first, _ := os.Stat(a)
+	second, _ := os.Stat(b)
+	return os.SameFile(first, second)
+}
+
+// checkNotEmpty refuses a backup that has no pages, as one that failed may
+// have. SQLite takes it for a database without tables.
+func (c *conn) checkNotEmpty(uri string) error {
+	source, err := openEngine(c.pool.ctx, uri+"&mode=ro")
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	source.SetInterrupt(c.engine.GetInterrupt())
+	if err := source.BusyTimeout(c.busyTimeout()); err != nil {
+		return err
+	}
+	pages, err := firstColumn(source, "PRAGMA page_count")
+	if err == nil && pages[0] == "0" {
+		return fmt.Errorf("ownerdb: the backup %s is empty, and restoring it would erase the database", source.Filename("main"))
+	}
+	return err
 }
 
 func (c *conn) backupTo(uri string) (err error) {

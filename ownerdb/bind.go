@@ -51,10 +51,16 @@ func match(script []sqltext.Statement, values []driver.NamedValue) (arguments, e
 				}
 			}
 		}
+	case !bare && len(values) < highest:
+		return a, tooFew(highest, len(values))
 	case !a.numbered && len(values) < wanted:
-		return a, fmt.Errorf("ownerdb: not enough args to execute query: want %d got %d", wanted, len(values))
+		return a, tooFew(wanted, len(values))
 	}
 	return a, nil
+}
+
+func tooFew(want, got int) error {
+	return fmt.Errorf("ownerdb: not enough args to execute query: want %d got %d", want, got)
 }
 
 func missing(p sqltext.Param, index int) error {

@@ -9,6 +9,8 @@ import (
 	"sync"
 
 	"github.com/ncruces/go-sqlite3"
+
+	"github.com/ownerdb/ownerdb/ownerdb/internal/heap"
 )
 
 // A conn is one connection. database/sql uses it from one goroutine at a time,
@@ -24,8 +26,17 @@ type conn struct {
 	tx     txState
 	loaded [len(extensions)]bool
 
+	background either // interrupts the calls that have no context of their own
+
 	running *statement // what the current call is using
+	began   bool       // the current call has begun a transaction
 	wrecked bool       // a panic has unwound the engine, which must not run again
+
+	unread    []*rows
+	unreadDue bool
+	heap      heap.Heap
+	trimmedAt int // the heap's size then
+	trimDue   bool
 
 	holder  *sql.Conn     // set while DB.Conn's caller has the connection
 	lent    bool          // a Raw callback may be using the engine, without mu
@@ -65,12 +76,19 @@ func (c *conn) leave(ctx context.Context, err *error) {
 }
 
 // settle turns a call's failure, or its running out of memory, into the error
-// that the caller sees.
+// that the caller sees. A call that fails takes with it a transaction that it
+// began, which would otherwise swallow the writes of the connection's next user.
 func (c *conn) settle(ctx context.Context, panicked any, err *error) {
 	if panicked != nil {
 		*err = c.survive(panicked)
 	}
-	c.running = nil
+	if *err != nil && c.began && c.engine != nil {
+		_ = c.rollback() // *err is the cause
+	}
+	if s := c.running; s != nil && (!s.inUse || s.Stmt == nil) && c.engine != nil {
+		c.giveBackMemory()
+	}
+	c.running, c.began = nil, false
 	if *err != nil {
 		*err = c.explain(ctx, *err)
 	}
@@ -157,7 +175,7 @@ func (c *conn) closeEngine() error {
 	if engine == nil {
 		return nil
 	}
-	c.engine, c.cache, c.lent = nil, cache{}, false
+	c.engine, c.cache, c.lent, c.unread = nil, cache{}, false, nil
 	engine.SetInterrupt(c.pool.ctx)
 	if !c.wrecked {
 		// Finalizing an unfinished write would commit it.
@@ -166,5 +184,9 @@ func (c *conn) closeEngine() error {
 			finalize(s)
 		}
 	}
+	// The last connection to close moves the WAL into the database. Of two
+	// that close at once, each would leave that to the other.
+	c.pool.closing.Lock()
+	defer c.pool.closing.Unlock()
 	return engine.Close()
 }

@@ -4,28 +4,23 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/bits"
 	"slices"
-	"syscall"
 
 	"github.com/ncruces/go-sqlite3"
+
+	"github.com/ownerdb/ownerdb/ownerdb/internal/heap"
 )
 
-// The engine reserves a connection's address space when it opens, and commits
-// it as needed. A value of SQLite's largest size, 1 GB, is held three times
-// over as it is written, so a connection takes all that the engine can address,
-// unless a thousand of those would leave Go's heap no room.
-const (
-	mostMemory  = 4 << 30
-	usualMemory = 256 << 20
-	leastMemory = 16 << 20
-)
+// walLimit is the size to which a WAL is cut back when it starts over. SQLite
+// checkpoints at about half of it, so ordinary work never has to regrow one.
+const walLimit = "PRAGMA journal_size_limit=8388608"
 
-func reservation() int64 {
-	if bits.UintSize < 64 {
-		return usualMemory / 4
+func openEngine(ctx context.Context, uri string) (*sqlite3.Conn, error) {
+	engine, err := heap.Open(ctx, uri)
+	if errors.Is(err, heap.ErrNoSpace) {
+		err = newError(sqlite3.NOMEM.ExtendedCode(), "out of memory: "+err.Error())
 	}
-	return int64(min(max(addressSpace()/1024, usualMemory), mostMemory))
+	return engine, err
 }
 
 // open opens and sets up the engine's connection.
@@ -36,6 +31,7 @@ func (c *conn) open(interrupt context.Context) (err error) {
 	}
 	c.engine.SetInterrupt(interrupt)
 	c.cache.limit = config.CacheSize
+	c.heap = heap.Of(c.engine)
 
 	if err := c.configure(); err != nil {
 		return err
@@ -59,27 +55,6 @@ func (c *conn) open(interrupt context.Context) (err error) {
 	return nil
 }
 
-func openEngine(ctx context.Context, uri string) (*sqlite3.Conn, error) {
-	for size := reservation(); size >= leastMemory; size /= 4 {
-		if engine, reserved, err := openWithin(ctx, uri, size); reserved {
-			return engine, err
-		}
-	}
-	return nil, errOutOfMemory()
-}
-
-func openWithin(ctx context.Context, uri string, size int64) (engine *sqlite3.Conn, reserved bool, err error) {
-	defer func() {
-		if v := recover(); v != nil {
-			if _, refused := v.(syscall.Errno); !refused {
-				panic(v)
-			}
-		}
-	}()
-	engine, err = sqlite3.OpenContext(sqlite3.WithMaxMemory(ctx, size), uri)
-	return engine, true, err
-}
-
 // configure replaces the engine's defaults with those of a usual SQLite build.
 func (c *conn) configure() error {
 	config := c.pool.config
@@ -94,6 +69,9 @@ func (c *conn) configure() error {
 		set(sqlite3.DBCONFIG_DQS_DML, config.QuotedStrings),
 		set(sqlite3.DBCONFIG_DEFENSIVE, config.Defensive),
 		c.engine.BusyTimeout(config.BusyTimeout))
+	if err == nil {
+		err = c.engine.Exec(walLimit)
+	}
 	if err == nil && config.Defensive {
 		// A shadow table is protected only if its module is there.
 		err = c.loadExtensions()
@@ -126,8 +104,10 @@ func (c *conn) runPragmas() error {
 
 // ask returns the first column of a query of the driver's own, which goes past
 // the cache.
-func (c *conn) ask(query string) ([]string, error) {
-	s, _, err := c.engine.Prepare(query)
+func (c *conn) ask(query string) ([]string, error) { return firstColumn(c.engine, query) }
+
+func firstColumn(engine *sqlite3.Conn, query string) ([]string, error) {
+	s, _, err := engine.Prepare(query)
 	if err != nil {
 		return nil, err
 	}

@@ -1,7 +1,10 @@
 package ownerdb
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
+	"os"
 	"strings"
 
 	"github.com/ncruces/go-sqlite3"
@@ -61,5 +64,31 @@ func fromEngine(err error) error {
 	for _, prefix := range []string{"sqlite3: ", "SQL logic error: ", "constraint failed: "} {
 		message = strings.TrimPrefix(message, prefix)
 	}
+	if advice := advise(code, message); advice != "" {
+		message += ": " + advice
+	}
 	return &Error{Code: code.Code(), ExtendedCode: code, message: message, cause: err}
+}
+
+// advise returns the cause and the way out, where SQLite's message gives neither.
+func advise(code sqlite3.ExtendedErrorCode, message string) string {
+	switch code {
+	case sqlite3.IOERR_GETTEMPPATH:
+		return fmt.Sprintf("cannot create a temporary file in %s; set SQLITE_TMPDIR to a writable folder, or add _pragma=temp_store(memory)",
+			cmp.Or(os.Getenv("SQLITE_TMPDIR"), os.TempDir()))
+	case sqlite3.IOERR_LOCK, sqlite3.IOERR_RDLOCK, sqlite3.IOERR_CHECKRESERVEDLOCK, sqlite3.IOERR_SHMLOCK:
+		return "the file system does not support locks; move the database to a local disk, " +
+			"or add nolock=1 if only one connection ever uses it"
+	case sqlite3.IOERR_SHMMAP:
+		return "the file system cannot map the -shm file of WAL mode into memory; move the database to a local disk, " +
+			"or add _locking_mode=exclusive if only one connection ever uses it"
+	case sqlite3.READONLY_DIRECTORY:
+		return "this user cannot create a journal or WAL beside the database for its owner to use; " +
+			"run as the database's owner with write access to the folder, or read a database that nobody changes with immutable=1"
+	}
+	if module, ok := strings.CutPrefix(strings.ToLower(message), "no such module: "); ok &&
+		(strings.HasPrefix(module, "fts3") || strings.HasPrefix(module, "fts4")) {
+		return "this SQLite has FTS5 only; with the sqlite3 shell or the old driver, copy the rows to an FTS5 table and drop the old one"
+	}
+	return ""
 }

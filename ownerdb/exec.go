@@ -9,7 +9,7 @@ import (
 
 func (c *conn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (_ driver.Result, err error) {
 	defer c.leave(ctx, &err)
-	if err := c.enter(c.pool.interrupt(ctx)); err != nil {
+	if err := c.enter(c.interrupt(ctx)); err != nil {
 		return nil, err
 	}
 	return c.result(c.exec(query, args))
@@ -17,7 +17,7 @@ func (c *conn) ExecContext(ctx context.Context, query string, args []driver.Name
 
 func (c *conn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (_ driver.Rows, err error) {
 	defer c.leave(ctx, &err)
-	if err := c.enter(c.pool.interrupt(ctx)); err != nil {
+	if err := c.enter(c.interrupt(ctx)); err != nil {
 		return nil, err
 	}
 	s, row, err := c.run(query, args)
@@ -89,6 +89,7 @@ func (c *conn) finish(s *statement, row bool) error {
 		row = s.Step()
 	}
 	if err := s.Err(); err != nil {
+		c.undo(s)
 		_ = c.release(s) // repeats err
 		return err
 	}

@@ -148,14 +148,32 @@ func TestLettingGoRacesWithWork(t *testing.T) {
 }
 
 func TestReadyWithin(t *testing.T) {
-	const within = 300 * time.Millisecond
-	ready := open(t, tempPath(t), ownerdb.Options{ReadyWithin: within})
-	if err := ready.Ready(); err != nil {
-		t.Skipf("this machine was too slow to be ready: %v", err)
+	within := 100 * time.Millisecond
+	var ready *ownerdb.DB
+	for ; ; within *= 2 { // a loaded machine may really miss a deadline
+		start := time.Now()
+		db, err := ownerdb.Open(tempPath(t), ownerdb.Options{ReadyWithin: within})
+		if err == nil {
+			defer db.Close()
+			err = db.Ready()
+		}
+		if err == nil {
+			ready = db
+			break
+		}
+		if !errors.Is(err, ownerdb.ErrNotReady) || time.Since(start) < within {
+			t.Fatalf("after %v of %v: %v", time.Since(start), within, err)
+		}
 	}
-	late := open(t, tempPath(t), ownerdb.Options{ReadyWithin: within})
-	<-late.Done() // so the first deadline has passed too
-	for _, err := range []error{late.Err(), late.Ready(), late.Ping(), errorOf(late.Begin())} {
+
+	late, err := ownerdb.Open(tempPath(t), ownerdb.Options{ReadyWithin: within})
+	failures := []error{err}
+	if err == nil {
+		defer late.Close()
+		<-late.Done() // so the first deadline has passed too
+		failures = []error{late.Err(), late.Ready(), late.Ping(), errorOf(late.Begin())}
+	}
+	for _, err := range failures {
 		if !errors.Is(err, ownerdb.ErrNotReady) {
 			t.Errorf("got %v", err)
 		}

@@ -106,20 +106,21 @@ func TestPoolStaysOnItsFileWhenTheDirectoryChanges(t *testing.T) {
 
 func TestMemory(t *testing.T) {
 	t.Chdir(t.TempDir())
-	for name, want := range map[string]string{
-		":memory:":                        "error: no such table: t",
-		"":                                "error: no such table: t",
-		"file:m?mode=memory":              "error: no such table: t",
-		"file::memory:?cache=shared":      "1",
-		"file:m?mode=memory&cache=shared": "1",
-		"n?mode=MEMORY&cache=Shared&_journal=wal": "1",
-		"file:/m?vfs=memdb":                       "1",
+	const apart = "error: no such table: t"
+	for _, c := range []struct{ name, samePool, otherPool string }{
+		{"", apart, apart},
+		{":memory:", "1", apart},
+		{"file:m?mode=memory", "1", apart},
+		{"file::memory:?cache=shared", "1", "1"},
+		{"file:m?mode=memory&cache=shared", "1", "1"},
+		{"n?mode=MEMORY&cache=Shared&_journal=wal", "1", "1"},
+		{"file:/m?vfs=memdb", "1", "1"},
 	} {
-		db := open(t, name, ownerdb.Options{})
+		db := open(t, c.name, ownerdb.Options{})
 		held := must(db.Conn(t.Context()))
 		exec(t, held, "CREATE TABLE t(a); INSERT INTO t VALUES (1)")
-		expect(t, db, want, "SELECT a FROM t")
-		expect(t, single(t, name), want, "SELECT a FROM t")
+		expect(t, db, c.samePool, "SELECT a FROM t")
+		expect(t, single(t, c.name), c.otherPool, "SELECT a FROM t")
 	}
 	if left := must(os.ReadDir(".")); len(left) > 0 {
 		t.Errorf("on disk: %v", left)

@@ -12,10 +12,6 @@ import (
 // internal to it.
 const outOfMemory = "sqlite3: out of memory"
 
-func errOutOfMemory() error {
-	return newError(sqlite3.NOMEM.ExtendedCode(), "out of memory")
-}
-
 // survive deals with the panic v, from the deferred call that recovered it.
 // Running out of memory becomes an error; any other panic goes on. The
 // connection stays usable unless the panic came through SQLite's own frames.
@@ -23,12 +19,13 @@ func (c *conn) survive(v any) error {
 	if c.wrecked = c.wrecked || insideSQLite(); c.wrecked {
 		_ = c.shut() // v is the cause
 	} else if s := c.running; s != nil && c.engine != nil {
+		c.undo(s)
 		c.cache.remove(s)
 		s.close()
 	}
 	_, refused := v.(syscall.Errno) // the system would not commit more memory
 	if err, ok := v.(error); refused || ok && err.Error() == outOfMemory {
-		return errOutOfMemory()
+		return newError(sqlite3.NOMEM.ExtendedCode(), "out of memory")
 	}
 	panic(v)
 }

@@ -7,37 +7,33 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"os"
-	"path/filepath"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/ncruces/go-sqlite3"
-	sqlitevfs "github.com/ncruces/go-sqlite3/vfs"
 
 	"github.com/ownerdb/ownerdb/ownerdb/internal/dsn"
-	"github.com/ownerdb/ownerdb/ownerdb/internal/memory"
 	"github.com/ownerdb/ownerdb/vfs"
 )
 
 // A pool is the connector behind one [sql.DB]. It holds the claim, and knows
 // every connection, which database/sql forgets once they are in use.
 //
-// Lock order: conn.mu, then pool.mu.
+// Lock order: conn.mu, then pool.closing or pool.mu.
 type pool struct {
 	config    *dsn.Config
 	onConnect func(*sqlite3.Conn) error
 	ownership vfs.Options
-	owner     *vfs.Owner
-	uri       string
+	target
 
 	ctx  context.Context // ends when the pool starts to let go; its cause is why
 	stop context.CancelCauseFunc
 	done chan struct{}
 
 	proven atomic.Bool // a connection has read the database
+
+	closing sync.Mutex // held while the engine closes a connection
 
 	mu         sync.Mutex
 	conns      map[*conn]struct{} // open or opening
@@ -59,81 +55,18 @@ func newPool(ctx context.Context, name string, o Options) (*pool, error) {
 		return nil, fmt.Errorf("ownerdb: %w", err)
 	}
 	p := &pool{config: config, ownership: ownership, onConnect: o.OnConnect, done: make(chan struct{}), conns: map[*conn]struct{}{}}
-	if p.owner, p.uri, err = claim(ctx, config, ownership); err != nil {
+	if p.target, err = claim(ctx, config, ownership); err != nil {
 		return nil, err
 	}
 	p.ctx, p.stop = context.WithCancelCause(context.Background())
 	return p, nil
 }
 
-func parseName(name string) (*dsn.Config, vfs.Options, error) {
-	config, err := dsn.Parse(name)
-	if err != nil {
-		return nil, vfs.Options{}, err
-	}
-	ownership, err := vfs.ParseOptions(config.Owner)
-	return config, ownership, err
-}
-
-// claim returns an owner, which holds the database if it exists, and the URI
-// that opens the database through it.
-func claim(ctx context.Context, config *dsn.Config, o vfs.Options) (*vfs.Owner, string, error) {
-	base := sqlitevfs.Find(config.VFS)
-	if base == nil {
-		return nil, "", fmt.Errorf("ownerdb: vfs=%q is not registered: import the package that provides it", config.VFS)
-	}
-	ownerBase := base
-	if plainFiles(config) {
-		ownerBase = nil
-	}
-	owner, err := vfs.NewOwner(ownerBase, o)
-	if err != nil {
-		return nil, "", err
-	}
-
-	path, through := config.Path, owner.VFS()
-	switch {
-	case config.Memory && config.SharedCache && path != "":
-		// There is nothing to own, but attached files are still guests.
-		path, through = memory.Path(path), "ownerdb-memory-"+config.VFS
-		sqlitevfs.Register(through, memory.Wrap(vfs.Wrap(base)))
-	case config.Memory:
-		path = ":memory:"
-	case path != "":
-		if plainFiles(config) {
-			path = absolute(path)
-		}
-		if err := owner.Hold(ctx, path, config.ReadOnly); err != nil {
-			return nil, "", errors.Join(err, owner.Close())
-		}
-	}
-	return owner, config.URI(path, through), nil
-}
-
-// plainFiles reports whether config names no VFS that could give file names
-// or pragmas a meaning of its own.
-func plainFiles(config *dsn.Config) bool {
-	return config.VFS == "" || config.VFS == "os" || config.VFS == vfs.Name
-}
-
-// absolute keeps a pool on one file when the program changes directory.
-func absolute(path string) string {
-	if runtime.GOOS == "windows" {
-		if abs, err := filepath.Abs(path); err == nil {
-			return abs
-		}
-	} else if !filepath.IsAbs(path) {
-		if dir, err := os.Getwd(); err == nil {
-			return dir + "/" + path // not cleaned: link/.. need not be "."
-		}
-	}
-	return path
-}
-
 func (p *pool) Driver() driver.Driver { return Driver{} }
 
 func (p *pool) Connect(ctx context.Context) (_ driver.Conn, err error) {
 	c := &conn{pool: p}
+	c.background = either{Context: context.Background(), conn: c}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err := p.add(c); err != nil {
@@ -147,7 +80,7 @@ func (p *pool) Connect(ctx context.Context) (_ driver.Conn, err error) {
 		}
 	}()
 	defer func() { c.settle(ctx, recover(), &err) }()
-	if err := c.open(p.interrupt(ctx)); err != nil {
+	if err := c.open(c.interrupt(ctx)); err != nil {
 		return nil, err
 	}
 	opened = true
@@ -198,7 +131,7 @@ func (p *pool) Close() error {
 func (p *pool) releaseIfUnused() {
 	if p.closed && len(p.conns) == 0 {
 		p.stop(ErrClosed)
-		p.releaseErr = p.owner.Close()
+		p.releaseErr = p.release()
 		close(p.done)
 	}
 }

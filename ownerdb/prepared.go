@@ -29,7 +29,7 @@ func (c *conn) Prepare(query string) (driver.Stmt, error) {
 
 func (c *conn) PrepareContext(ctx context.Context, query string) (_ driver.Stmt, err error) {
 	defer c.leave(ctx, &err)
-	if err := c.enter(c.pool.interrupt(ctx)); err != nil {
+	if err := c.enter(c.interrupt(ctx)); err != nil {
 		return nil, err
 	}
 	p := &prepared{c: c, query: query, inputs: -1}
@@ -113,7 +113,7 @@ func (p *prepared) Close() error {
 func (p *prepared) ExecContext(ctx context.Context, args []driver.NamedValue) (_ driver.Result, err error) {
 	c := p.c
 	defer c.leave(ctx, &err)
-	if err := c.enter(c.pool.interrupt(ctx)); err != nil {
+	if err := c.enter(c.interrupt(ctx)); err != nil {
 		return nil, err
 	}
 	return c.result(c.complete(p.run(args)))
@@ -122,7 +122,7 @@ func (p *prepared) ExecContext(ctx context.Context, args []driver.NamedValue) (_
 func (p *prepared) QueryContext(ctx context.Context, args []driver.NamedValue) (_ driver.Rows, err error) {
 	c := p.c
 	defer c.leave(ctx, &err)
-	if err := c.enter(c.pool.interrupt(ctx)); err != nil {
+	if err := c.enter(c.interrupt(ctx)); err != nil {
 		return nil, err
 	}
 	s, row, err := p.run(args)

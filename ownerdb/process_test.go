@@ -16,9 +16,9 @@ import (
 	"github.com/ownerdb/ownerdb/ownerdb"
 )
 
-func TestMain(m *testing.M) {
-	testproc.Main(m, map[string]func([]string) error{"server": server, "client": client, "switcher": switcher})
-}
+var parts = map[string]func([]string) error{"server": server, "client": client, "switcher": switcher}
+
+func TestMain(m *testing.M) { testproc.Main(m, parts) }
 
 // server is a singleton in the middle of a write, which stays alive after
 // letting go. Its arguments are the database and how it is to let go.

@@ -5,6 +5,7 @@ import (
 	"database/sql/driver"
 	"io"
 	"reflect"
+	"slices"
 
 	"github.com/ncruces/go-sqlite3"
 )
@@ -21,8 +22,12 @@ type rows struct {
 	names []string
 	few   [6]string
 
-	pending bool // the statement is on a row that Next has not returned
-	ended   bool
+	pending  bool // the statement is on a row that Next has not returned
+	ended    bool
+	began    bool // the query has begun a transaction
+	overdue  bool // see rewindUnread
+	rewound  bool
+	returned uint8 // how many rows, counting no further than two
 }
 
 var _ interface {
@@ -33,13 +38,23 @@ var _ interface {
 
 // newRows returns the rows of a statement that has taken its first step.
 func (c *conn) newRows(ctx context.Context, s *statement, row bool) *rows {
-	r := &rows{c: c, s: s, ctx: ctx, interrupt: c.engine.GetInterrupt(), pending: row, ended: !row}
+	r := &rows{c: c, s: s, ctx: ctx, interrupt: c.engine.GetInterrupt(), pending: row, ended: !row, began: c.began}
 	r.names = r.few[:0]
 	if s != nil {
 		r.columns = s.describe(&c.pool.config.Times)
 		r.names = append(r.names, r.columns.names...)
 	}
+	if row {
+		c.watchUnread(r)
+	}
 	return r
+}
+
+// rewind gives up the read lock of rows that nobody has read. If they are read
+// after all, the query runs again.
+func (r *rows) rewind() {
+	_ = r.s.Reset() // its step had succeeded
+	r.pending, r.rewound = false, true
 }
 
 func (r *rows) Columns() []string                       { return r.names }
@@ -54,16 +69,41 @@ func (r *rows) Close() (err error) {
 	if s == nil {
 		return nil
 	}
+	defer c.leave(r.ctx, &err)
+	err = c.enter(r.interrupt)
 	ended := r.ended
 	r.s, r.ended = nil, true
-	defer c.leave(r.ctx, &err)
-	if err = c.enter(c.pool.ctx); err == nil {
-		err = c.release(s)
+	if err == nil {
+		c.forgetUnread(r)
+		err = r.release(s, ended)
 	}
 	if ended {
 		return nil // Next has reported the outcome
 	}
 	return err
+}
+
+// release commits an unfinished write, unless the caller is about to be told
+// that its context has ended.
+//
+// After exactly one row there is no knowing: that is what [sql.Row.Scan] reads,
+// and it can report success although the context ends before it closes the
+// rows. Then the write stands, since a lost write is worse than a false error.
+func (r *rows) release(s *statement, ended bool) error {
+	c := r.c
+	if ended {
+		return c.release(s)
+	}
+	if err := r.ctx.Err(); err != nil && (r.began || s.unfinishedWrite()) {
+		if r.returned != 1 {
+			c.began = r.began
+			c.undo(s)
+			_ = c.release(s) // err is the cause
+			return err
+		}
+		c.engine.SetInterrupt(c.pool.ctx)
+	}
+	return c.release(s)
 }
 
 func (r *rows) Next(dest []driver.Value) error {
@@ -85,15 +125,38 @@ func (r *rows) step(dest []driver.Value) (err error) {
 	if err := c.enter(r.interrupt); err != nil {
 		return err
 	}
-	c.running = s
-	if !r.pending && !s.Step() {
+	c.running, c.began = s, r.began
+	if r.returned == 0 {
+		c.forgetUnread(r)
+	}
+	if err = r.read(dest); err != nil {
+		c.undo(s)
+	}
+	return err
+}
+
+// read moves to the next row and copies it to dest, or marks the rows as ended.
+func (r *rows) read(dest []driver.Value) error {
+	s := r.s
+	if r.pending {
+		r.pending = false
+		if err := r.ctx.Err(); err != nil {
+			return err
+		}
+	} else if !s.Step() {
 		r.ended = true
 		return s.Err()
 	}
-	r.pending = false
+	if r.rewound {
+		r.rewound = false
+		if !slices.Equal(s.describe(&r.c.pool.config.Times).names, r.columns.names) {
+			return newError(sqlite3.SCHEMA.ExtendedCode(), "the query's columns changed before its first row was read")
+		}
+	}
 	for i, reading := range r.columns.readings {
 		dest[i] = r.value(i, reading)
 	}
+	r.returned = min(r.returned+1, 2)
 	return s.Err()
 }
 

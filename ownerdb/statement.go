@@ -1,6 +1,7 @@
 package ownerdb
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -106,7 +107,7 @@ func (c *conn) settled() (bool, error) {
 // release ends a use of s, and returns any error in finishing it: an
 // unfinished write commits here.
 func (c *conn) release(s *statement) error {
-	if s.Stmt == nil {
+	if s.Stmt == nil || c.engine == nil {
 		return nil
 	}
 	c.running = s
@@ -120,9 +121,34 @@ func (c *conn) release(s *statement) error {
 	return err
 }
 
+// unfinishedWrite reports whether s has changed rows and has more to return,
+// as with RETURNING.
+func (s *statement) unfinishedWrite() bool {
+	return s.Stmt != nil && s.source[0].Kind == sqltext.Data && !s.ReadOnly() && s.Busy()
+}
+
+// undo comes before the release of a statement whose caller gets an error. If
+// releasing it would commit, undo rolls back the transaction, as SQLite does
+// when it interrupts a write.
+func (c *conn) undo(s *statement) {
+	if !s.unfinishedWrite() {
+		return
+	}
+	c.engine.SetInterrupt(context.Background())
+	if c.engine.GetAutocommit() && c.engine.Exec("BEGIN") != nil { // only then can SQL roll back
+		_ = c.shut() // which commits nothing
+		return
+	}
+	_ = s.Reset() // the caller has the cause
+	_ = c.rollback()
+}
+
 // start binds s and takes its first step. It releases s if it fails.
 func (c *conn) start(s *statement, args *arguments) (row bool, err error) {
 	c.running = s
+	if s.source[0].Kind == sqltext.Transaction && c.engine.GetAutocommit() {
+		c.began = true
+	}
 	if err = c.tx.admit(s); err == nil {
 		err = args.bind(s, &c.pool.config.Times)
 	}

@@ -16,7 +16,7 @@ type txState struct {
 
 // admit refuses a statement that the transaction must not run. After an abort
 // it would commit by itself, outside the transaction that its caller is in.
-func (t txState) admit(s *statement) error {
+func (t *txState) admit(s *statement) error {
 	switch {
 	case t.aborted:
 		return errAborted()
@@ -38,7 +38,7 @@ func (c *conn) Begin() (driver.Tx, error) {
 // BeginTx takes any isolation level: SQLite's transactions are serializable.
 func (c *conn) BeginTx(ctx context.Context, opts driver.TxOptions) (_ driver.Tx, err error) {
 	defer c.leave(ctx, &err)
-	if err := c.enter(c.pool.interrupt(ctx)); err != nil {
+	if err := c.enter(c.interrupt(ctx)); err != nil {
 		return nil, err
 	}
 	begin := c.pool.config.Begin
@@ -48,25 +48,24 @@ func (c *conn) BeginTx(ctx context.Context, opts driver.TxOptions) (_ driver.Tx,
 		// SQLite turns it off at the end of each transaction.
 		begin += "; PRAGMA defer_foreign_keys=1"
 	}
-	outside := c.engine.GetAutocommit()
 	if _, err := c.exec(begin, nil); err != nil {
-		if outside {
-			_ = c.rollback() // err is the cause
-		}
 		return nil, err
 	}
 	c.tx = txState{open: true, readOnly: opts.ReadOnly}
-	return tx{c}, nil
+	return tx{c, ctx}, nil
 }
 
-type tx struct{ c *conn }
+type tx struct {
+	c   *conn
+	ctx context.Context // of BeginTx; it ends a commit's wait for readers
+}
 
 // Commit rolls back if it fails: database/sql takes the transaction to be over
 // either way, and would give the connection to someone else.
 func (t tx) Commit() (err error) {
 	c := t.c
-	defer c.leave(c.pool.ctx, &err)
-	if err := c.enter(c.pool.ctx); err != nil {
+	defer c.leave(t.ctx, &err)
+	if err := c.enter(c.interrupt(t.ctx)); err != nil {
 		return err
 	}
 	if c.tx.aborted {

@@ -104,6 +104,15 @@ func split(name string) (path, query string, err error) {
 	return path, query, nil
 }
 
+// SharedName returns the name by which pools share an in-memory database, or ""
+// if the database is the pool's own.
+func (c *Config) SharedName() string {
+	if c.Memory && c.SharedCache {
+		return c.Path
+	}
+	return ""
+}
+
 // URI returns the URI that opens path through the named VFS, with the keys
 // that SQLite and the VFS read for themselves.
 func (c *Config) URI(path, vfs string) string {

@@ -179,7 +179,8 @@ func (p *parser) finish() error {
 		}
 	}
 	for _, key := range []string{"mode", "immutable", "nolock", "psow"} {
-		if value := v[key]; value != "" && value != "memory" {
+		// The connections to an in-memory database need their locks.
+		if value := v[key]; value != "" && value != "memory" && (!p.Memory || key == "mode") {
 			p.params = append(p.params, param{key, value})
 		}
 	}

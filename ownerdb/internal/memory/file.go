@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"encoding/binary"
 	"sync/atomic"
 
 	"github.com/ncruces/go-sqlite3"
@@ -43,7 +44,32 @@ func (f *file) Size() (int64, error)                    { return f.image().size,
 
 func (f *file) WriteAt(p []byte, off int64) (int, error) {
 	f.draft().writeAt(p, off)
+	if off == 0 && len(p) >= headerSize && p[readVersion] == walVersion {
+		f.view.writeAt(withoutWAL([headerSize]byte(p)), 0)
+	}
 	return len(p), nil
+}
+
+// The fields of a database's header: https://sqlite.org/fileformat2.html#the_database_header
+const (
+	headerSize      = 100
+	writeVersion    = 18
+	readVersion     = 19
+	changeCounter   = 24
+	versionValidFor = 92
+
+	rollbackVersion, walVersion = 1, 2
+)
+
+// withoutWAL mends the header of a copy of a database in WAL mode, which SQLite
+// could not open here. Counting that as a change makes the connection that
+// wrote the header read it again.
+func withoutWAL(header [headerSize]byte) []byte {
+	header[writeVersion], header[readVersion] = rollbackVersion, rollbackVersion
+	changes := binary.BigEndian.Uint32(header[changeCounter:]) + 1
+	binary.BigEndian.PutUint32(header[changeCounter:], changes)
+	binary.BigEndian.PutUint32(header[versionValidFor:], changes)
+	return header[:]
 }
 
 func (f *file) Truncate(size int64) error {

@@ -8,8 +8,11 @@
 package memory
 
 import (
+	"io"
+	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ncruces/go-sqlite3/util/vfsutil"
 	"github.com/ncruces/go-sqlite3/vfs"
@@ -17,11 +20,29 @@ import (
 
 const prefix = "ownerdb-memory:"
 
-// Path returns the file name under which a [Wrap] VFS opens the shared
-// database called name. The database lasts until its last connection closes.
-func Path(name string) string { return prefix + name }
+var unnamed atomic.Uint64
 
-// Wrap returns a VFS that serves the names made by [Path], and leaves attached
+// Hold keeps the database called name, or with "" a new one that has no name,
+// until both the closer and the database's last connection are closed. It
+// returns the file name under which a [Wrap] VFS opens the database.
+func Hold(name string) (path string, _ io.Closer) {
+	path = namedPath(name)
+	if name == "" {
+		path = prefix + strconv.FormatUint(unnamed.Add(1), 10)
+	}
+	return path, &file{db: open(path)}
+}
+
+// Exists reports whether anyone holds the database called name.
+func Exists(name string) bool {
+	mu.Lock()
+	defer mu.Unlock()
+	return databases[namedPath(name)] != nil
+}
+
+func namedPath(name string) string { return prefix + "/" + name }
+
+// Wrap returns a VFS that serves the names made by [Hold], and leaves attached
 // and temporary files to base.
 func Wrap(base vfs.VFS) vfs.VFS { return layer{base} }
 

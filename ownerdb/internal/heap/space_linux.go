@@ -1,7 +1,9 @@
-package ownerdb
+package heap
 
 import (
+	"fmt"
 	"math"
+	"os"
 	"sync"
 	"unsafe"
 
@@ -9,7 +11,7 @@ import (
 )
 
 // addressSpace returns about how much address space the process has. It is
-// small under ulimit -v, and on arm64 kernels with 39-bit addresses.
+// small under ulimit -v, on 32-bit systems, and on arm64 kernels with 39-bit addresses.
 var addressSpace = sync.OnceValue(func() uint64 {
 	var space uint64 = math.MaxUint64
 	// Linux hands out mappings from the top down.
@@ -23,3 +25,11 @@ var addressSpace = sync.OnceValue(func() uint64 {
 	}
 	return space
 })
+
+// mapped returns how much of the address space is in use, or 0 without /proc.
+func mapped() int64 {
+	var pages int64
+	statm, _ := os.ReadFile("/proc/self/statm")
+	_, _ = fmt.Sscan(string(statm), &pages)
+	return pages * int64(os.Getpagesize())
+}

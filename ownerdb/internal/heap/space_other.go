@@ -1,7 +1,8 @@
 //go:build !linux
 
-package ownerdb
+package heap
 
 import "math"
 
 func addressSpace() uint64 { return math.MaxUint64 }
+func mapped() int64        { return 0 }

@@ -1,0 +1,5 @@
+package heap
+
+import "golang.org/x/sys/unix"
+
+func discard(pages []byte) { _ = unix.Madvise(pages, unix.MADV_FREE) }
