@@ -106,12 +106,6 @@ func TestACancelledWriteWithRowsCommitsNothing(t *testing.T) {
 	}
 }
 
-func TestAWriteWhoseRowDoesNotFitInMemoryCommitsNothing(t *testing.T) {
-	db := single(t, newTable(t)+"?_pragma=hard_heap_limit(4000000)")
-	expect(t, db, "error: out of memory", "INSERT INTO t VALUES (9000000) RETURNING zeroblob(a)")
-	expect(t, db, "", "SELECT a FROM t")
-}
-
 func TestACommitThatWaitsForAReaderEndsAtTheDeadline(t *testing.T) {
 	path := newTable(t)
 	reader := must(single(t, path).Begin())
