@@ -57,7 +57,7 @@ var opening sync.Map
 func (w *wrapper) FullPathname(name string) (path string, err error) {
 	const tries = 5 // each failure takes a creation and a removal within microseconds
 	for range tries {
-		if path, err = w.VFS.FullPathname(name); !errors.Is(err, fs.ErrNotExist) {
+		if path, err = w.fullPathname(name); !errors.Is(err, fs.ErrNotExist) {
 			break
 		}
 	}

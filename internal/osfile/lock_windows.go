@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 
 	"golang.org/x/sys/windows"
@@ -56,16 +55,31 @@ func (f *File) UnlockAll() {
 
 // Lease succeeds only if f is the one open handle of its file, and returns [ErrBusy] otherwise.
 // Other programs' opens fail until Unlease or Close, so hold it briefly.
-func (f *File) Lease() error {
+// A user who may not write here gets [ErrNoLease], unless a writer has the file open.
+func (f *File) Lease() error { return f.lease(windows.FILE_SHARE_DELETE) }
+
+func (f *File) lease(share uint32) error {
 	if f.leased {
 		return nil
 	}
-	err := f.reopen(windows.FILE_SHARE_DELETE)
-	f.leased = err == nil
-	if errors.Is(err, ErrBusy) {
+	if err := f.reopen(share); errors.Is(err, ErrBusy) {
 		return err
+	} else if err != nil {
+		return f.fail("open", err)
 	}
-	return f.fail("open", err)
+	f.leased = true
+	// Windows lets only a user with write access refuse readers, and silently shares with them otherwise
+	// (MS-FSA 2.1.5.1.2). Then readers that came earlier were not noticed either.
+	reader, err := create(f.dir.Join(f.name), windows.GENERIC_READ, shareAll, windows.OPEN_EXISTING, noFollow)
+	if errors.Is(err, ErrBusy) {
+		return nil
+	}
+	f.Unlease()
+	if err != nil {
+		return f.fail("open", err)
+	}
+	_ = windows.CloseHandle(reader)
+	return fmt.Errorf("%w: without write access, Windows does not show programs that only read", ErrNoLease)
 }
 
 // Unlease lets other programs open the file again.
@@ -79,16 +93,16 @@ func (f *File) Unlease() {
 // reopen changes what f shares, which Windows fixes when a handle is opened, and takes f's locks again.
 // If that is refused, f shares everything.
 func (f *File) reopen(share uint32) error {
-	if same, err := f.dir.Names(f.name, f.sys.id); !same {
+	before, same, err := f.Confirm()
+	if !same {
 		return cmp.Or(err, ErrBusy)
 	}
 	locks, path := slices.Clone(f.sys.locks), f.dir.Join(f.name)
 	f.Close()
-	var err error
-	if f.sys.handle, err = create(path, f.sys.access, share, windows.OPEN_EXISTING); err != nil {
-		f.sys.handle, _ = create(path, f.sys.access, shareAll, windows.OPEN_EXISTING)
+	if f.sys.handle, err = create(path, f.sys.access, share, windows.OPEN_EXISTING, noFollow); err != nil {
+		f.sys.handle, _ = create(path, f.sys.access, shareAll, windows.OPEN_EXISTING, noFollow)
 	}
-	if after, _ := f.Stat(); after.ID != f.sys.id {
+	if after, _ := f.Stat(); after.ID != before.ID {
 		f.Close()
 		return ErrBusy
 	}
@@ -99,52 +113,3 @@ func (f *File) reopen(share uint32) error {
 	}
 	return err
 }
-
-// Directories take no byte-range locks here, so a flag is a named event, which lasts while a handle to it does.
-func (d *Dir) event(f Flag) *uint16 {
-	name, _ := windows.UTF16PtrFromString(fmt.Sprintf(`Global\ownerdb-%x-%x-%d-%x`, d.sys.id.Dev, d.sys.id.Ino, f.Kind, f.hash()))
-	return name
-}
-
-// Raise raises f, and returns [ErrBusy] if another Dir has raised it too.
-func (d *Dir) Raise(f Flag) error {
-	d.Lower(f)
-	h, err := windows.CreateEvent(nil, 0, 0, d.event(f))
-	if h != 0 {
-		d.sys.flags.Store(f, h)
-	}
-	if errors.Is(err, windows.ERROR_ALREADY_EXISTS) || errors.Is(err, fs.ErrPermission) { // or another user has
-		return ErrBusy
-	}
-	return d.fail("flag", "", err)
-}
-
-// Lower lowers f.
-func (d *Dir) Lower(f Flag) {
-	if h, ok := d.sys.flags.LoadAndDelete(f); ok {
-		_ = windows.CloseHandle(h.(windows.Handle))
-	}
-}
-
-// Raised reports whether another Dir has raised f, or the flag of that kind for all names.
-func (d *Dir) Raised(f Flag) (bool, error) {
-	for _, flag := range []Flag{f, {Kind: f.Kind}} {
-		if _, ours := d.sys.flags.Load(flag); ours {
-			continue
-		}
-		h, err := windows.OpenEvent(windows.SYNCHRONIZE, false, d.event(flag))
-		if err == nil {
-			_ = windows.CloseHandle(h)
-		}
-		if err == nil || errors.Is(err, fs.ErrPermission) {
-			return true, nil
-		}
-	}
-	return false, nil
-}
-
-// Sign does nothing: an event carries no process id.
-func (d *Dir) Sign(int) {}
-
-// Signer returns 0.
-func (d *Dir) Signer() int { return 0 }

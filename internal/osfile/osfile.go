@@ -18,17 +18,18 @@ var ErrBusy = errors.New("held by another open file")
 // ErrNoLease says that the kernel will not tell whether a file is open elsewhere.
 var ErrNoLease = errors.New("no lease")
 
-// An ID tells apart the files that exist at one time.
-type ID struct{ Dev, Ino uint64 }
-
 // Info describes a file. Times are Unix nanoseconds.
 type Info struct {
 	ID
 	Birth    int64 // 0 where the file system keeps none
 	Modified int64
+	Changed  int64 // of its content or its attributes; unlike Modified, no program can set it
 	Size     int64
 	Mode     fs.FileMode
 	UID, GID uint32
+
+	// RenameChangesID is set on FAT under Windows, where a file may have another ID after a rename.
+	RenameChangesID bool
 }
 
 // Access says how to open a file.
@@ -126,7 +127,7 @@ func Resolve(path string) (string, error) {
 		}
 		path = cwd + "/" + path
 	}
-	resolved, err := filepath.EvalSymlinks(path)
+	resolved, err := followLinks(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		dir, name := filepath.Split(path)
 		if target, linkErr := os.Readlink(path); linkErr == nil {
@@ -135,7 +136,7 @@ func Resolve(path string) (string, error) {
 			}
 			return Resolve(target)
 		}
-		resolved, err = filepath.EvalSymlinks(dir)
+		resolved, err = followLinks(dir)
 		resolved = filepath.Join(resolved, name)
 	}
 	if err != nil {

@@ -178,7 +178,8 @@ func TestLinks(t *testing.T) {
 	dir, db := newDB(t)
 	elsewhere, link := newDB(t)
 	closed(t, db+ephemeral)
-	if err := os.Symlink(db, link); err == nil || runtime.GOOS != "windows" {
+	_ = os.Symlink(db, link) // Windows may refuse, and Wine only pretends
+	if _, err := os.Readlink(link); err == nil || runtime.GOOS != "windows" {
 		server := start(t, owner(link+ephemeral))
 		wantFiles(t, elsewhere, "a.db")
 		exits(t, 0, sweepAll(dir))

@@ -26,6 +26,10 @@ import (
 var bin string
 
 func TestMain(m *testing.M) {
+	if bin = os.Getenv("OWNERDB_TEST_BIN"); bin != "" { // built beforehand, for a system without Go
+		m.Run()
+		return
+	}
 	var err error
 	if bin, err = os.MkdirTemp("", "ownerdb-bin-"); err != nil {
 		log.Fatal(err)
@@ -194,6 +198,9 @@ func need(t *testing.T, programs ...string) {
 	for _, program := range programs {
 		if _, err := exec.LookPath(program); err != nil {
 			skip(t, program+" is not installed")
+		}
+		if program == "python3" && exec.Command(program, "-c", "import sqlite3").Run() != nil {
+			skip(t, "python3 does not run") // on Windows it may be a stub that only points to the Store
 		}
 	}
 }

@@ -30,6 +30,9 @@ func sized(short, full int64) int64 {
 	if *long {
 		return full
 	}
+	if runtime.GOOS == "windows" { // each open and each new process costs several times as much
+		return (short + 3) / 4
+	}
 	return short
 }
 

@@ -1,0 +1,31 @@
+package vfs_test
+
+import (
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/ncruces/go-sqlite3"
+
+	"github.com/ownerdb/ownerdb/cleanup"
+	"github.com/ownerdb/ownerdb/internal/testdb"
+)
+
+func TestDatabaseBehindAJunctionOpensAndIsInUse(t *testing.T) {
+	testdb.BehindLinks(t, func(t *testing.T, dir, resolved string) {
+		conn, err := sqlite3.Open("file:" + filepath.ToSlash(dir) + "/a.db?vfs=ownerdb")
+		testdb.Must(t, err)
+		defer conn.Close()
+		testdb.Must(t, conn.Exec(`PRAGMA journal_mode=WAL; CREATE TABLE t(x)`))
+		if files := testdb.Files(t, resolved); !slices.Contains(files, "a.db-owner") {
+			t.Errorf("no sidecar among %v", files)
+		}
+		for _, path := range []string{dir, filepath.Dir(dir), filepath.Join(dir, "a.db")} {
+			var options cleanup.CheckOptions
+			options.MissingOK = true
+			if report, err := cleanup.Check(t.Context(), []string{path}, options); err != nil || report.State() != cleanup.InUse {
+				t.Errorf("%s: %+v, %v", path, report, err)
+			}
+		}
+	})
+}
