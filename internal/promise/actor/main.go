@@ -116,6 +116,10 @@ func work(args []string) error {
 			return fmt.Errorf("%s: %w", path, err)
 		}
 		fmt.Println("committed", i, n)
+		// A visit is so slow on Windows that all databases are hardly ever free at once, unless all workers rest together.
+		if beat := time.Duration(time.Now().UnixNano()) % time.Second; runtime.GOOS == "windows" && beat > 700*time.Millisecond {
+			time.Sleep(time.Second - beat)
+		}
 		if strings.Contains(filepath.Base(path), "sweep") {
 			if _, err := cleanup.GC(context.Background(), []string{filepath.Dir(path)}, cleanup.GCOptions{}); err != nil {
 				return err
