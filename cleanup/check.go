@@ -13,7 +13,8 @@ func Inspect(ctx context.Context, paths []string, options Options) (*Report, err
 	if err != nil {
 		return nil, err
 	}
-	return s.look(always)
+	found, err := s.lookAtAll()
+	return found.report(), err
 }
 
 // CheckOptions are the options of [Check] and [Fence].
@@ -26,37 +27,41 @@ type CheckOptions struct {
 // Check reports the state of each database, and writes nothing. [Report.State] has the answer for all.
 // A database that is free may be opened a moment later: to act on the answer, use [Fence].
 func Check(ctx context.Context, paths []string, options CheckOptions) (*Report, error) {
-	return await(ctx, paths, options, keepRule)
+	found, err := await(ctx, paths, options, keepRule)
+	if found == nil {
+		return nil, err
+	}
+	return found.report(), err
 }
 
 // await looks until nothing is in use, or the wait has passed.
-func await(ctx context.Context, paths []string, options CheckOptions, rule rule) (*Report, error) {
-	return whileInUse(ctx, options.Wait, func() (*Report, error) {
+func await(ctx context.Context, paths []string, options CheckOptions, rule rule) (*findings, error) {
+	return whileInUse(ctx, options.Wait, func() (*findings, error) {
 		s, err := newSurvey(ctx, paths, options.Options, rule)
 		if err != nil {
 			return nil, err
 		}
 		options.MissingOK = true // an owner that leaves may take its database along
-		return s.look(always)
+		return s.lookAtAll()
 	})
 }
 
-// whileInUse repeats try until nothing in its report is in use, or wait has passed.
-func whileInUse(ctx context.Context, wait time.Duration, try func() (*Report, error)) (*Report, error) {
+// whileInUse repeats try until nothing that it finds is in use, or wait has passed.
+func whileInUse(ctx context.Context, wait time.Duration, try func() (*findings, error)) (*findings, error) {
 	deadline := time.Now().Add(wait)
 	var timer backoff.Timer
 	for {
 		start := time.Now()
-		report, err := try()
-		if err != nil || report.State() != InUse || !time.Now().Before(deadline) {
-			return report, err
+		found, err := try()
+		if err != nil || found.state() != InUse || !time.Now().Before(deadline) {
+			return found, err
 		}
 		// Resting as long as the look took keeps a long wait on a large tree from taking a whole core.
 		select {
 		case <-time.After(min(time.Since(start), time.Until(deadline))):
 			timer.Pause(ctx, wait)
 		case <-ctx.Done():
-			return report, ctx.Err()
+			return found, ctx.Err()
 		}
 	}
 }

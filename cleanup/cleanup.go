@@ -13,10 +13,10 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
-	"github.com/ownerdb/ownerdb/internal/lifetime"
-	"github.com/ownerdb/ownerdb/internal/sidecar"
 	"github.com/ownerdb/ownerdb/internal/text"
+	"github.com/ownerdb/ownerdb/owner"
 )
 
 // State says whether a database is open.
@@ -42,66 +42,87 @@ const (
 
 type (
 	// A Holder is a live process that holds a database.
-	Holder = sidecar.Holder
+	Holder = owner.Holder
 	// A Role says why a process holds a database.
-	Role = sidecar.Role
+	Role = owner.Role
 	// Status says whether an owner is serving.
-	Status = sidecar.Status
+	Status = owner.Status
 	// A SingletonError says that another singleton has the database, and names it.
-	SingletonError = sidecar.SingletonError
+	SingletonError = owner.SingletonError
 	// A FencedError says that a fence stood for longer than the caller would wait, and names it.
-	FencedError = sidecar.FencedError
+	FencedError = owner.FencedError
 	// A Lifetime says when gc may remove a free database. See [ParseLifetime].
-	Lifetime = lifetime.Lifetime
+	Lifetime = owner.Lifetime
 )
 
 // The roles and statuses of holders.
 const (
-	RoleOther = sidecar.RoleOther // has the file open and left no stamp
-	RoleOwner = sidecar.RoleOwner
-	RoleGuest = sidecar.RoleGuest
-	RoleRun   = sidecar.RoleRun
-	RoleFence = sidecar.RoleFence
-	RoleSweep = sidecar.RoleSweep
+	RoleOther = owner.RoleOther // has the file open and left no stamp
+	RoleOwner = owner.RoleOwner
+	RoleGuest = owner.RoleGuest
+	RoleRun   = owner.RoleRun
+	RoleFence = owner.RoleFence
+	RoleSweep = owner.RoleSweep
 
-	Starting = sidecar.Starting
-	Ready    = sidecar.Ready
-	Orphaned = sidecar.Orphaned
+	Starting = owner.Starting
+	Ready    = owner.Ready
+	Orphaned = owner.Orphaned
 )
 
 // A Database is one family of files, and the verdict on it.
 type Database struct {
 	Path string `json:"path"` // absolute, without symbolic links
+	// PathBytes is Path again if that is not UTF-8, which a JSON string cannot hold.
+	PathBytes []byte `json:"path_base64,omitempty"`
 	// State is empty where [GC] had no need to find out.
-	State    State     `json:"state,omitempty"`
-	Managed  bool      `json:"managed"` // an owner has left a sidecar
-	Lifetime Lifetime  `json:"lifetime"`
+	State    State    `json:"state,omitempty"`
+	Managed  bool     `json:"managed"` // an owner has left a sidecar
+	Lifetime Lifetime `json:"lifetime"`
+	// SetBy is the label or program of the owner whose lifetime holds, where that is known.
+	SetBy string `json:"lifetime_set_by,omitempty"`
+	// SetByHand says that [SetLifetime] gave it the lifetime, so no open changes that.
+	SetByHand bool `json:"lifetime_set_by_hand,omitempty"`
+	// Lapsed says why a shorter lifetime has become none.
+	Lapsed   string    `json:"lifetime_lapsed,omitempty"`
 	Bytes    int64     `json:"bytes"`
 	LastUsed time.Time `json:"last_used,omitzero"`
 	Action   Action    `json:"action"`
 	Cause    Cause     `json:"cause"`
-	// Reason is Cause in words, with what would change the outcome.
+	// Reason is Cause in words.
 	Reason string `json:"reason"`
+	// NeedsTrust says that the state is Unknown only for want of [Options.TrustLocks].
+	NeedsTrust bool `json:"needs_trust,omitempty"`
 	// Due says that the database goes as soon as it is known to be free.
 	Due bool `json:"due"`
 	// Owners has one entry for each live process and label. It is never nil.
 	Owners []Holder `json:"owners"`
-
-	origin
 }
 
 // A Problem is a directory that could not be searched.
 type Problem struct {
-	Path   string `json:"path"`
-	Reason string `json:"reason"`
+	Path string `json:"path"`
+	// PathBytes is Path again if that is not UTF-8.
+	PathBytes []byte `json:"path_base64,omitempty"`
+	Reason    string `json:"reason"`
+}
+
+func pathBytes(path string) []byte {
+	if utf8.ValidString(path) {
+		return nil
+	}
+	return []byte(path)
 }
 
 // A Report is the result of a call, sorted by path.
 type Report struct {
-	Databases  []Database `json:"databases"`
-	Unreadable []Problem  `json:"unreadable,omitempty"`
+	Databases []Database `json:"databases"`
+	// LoneSidecars are free sidecars whose database is not there. Path is the sidecar's own.
+	LoneSidecars []Database `json:"lone_sidecars,omitempty"`
+	Unreadable   []Problem  `json:"unreadable,omitempty"`
 	// OtherFilesystems are mount points that GC did not enter.
 	OtherFilesystems []string `json:"other_filesystems,omitempty"`
+	// BytesOverLimit is by how much the databases that GC has kept exceed [Policy.MaxSize].
+	BytesOverLimit int64 `json:"bytes_over_limit,omitempty"`
 	// RemovedFolders and Left are set by a removal under a [Guard]: the folders that it emptied, and what else
 	// is in the folders that remain.
 	RemovedFolders []string `json:"removed_folders,omitempty"`

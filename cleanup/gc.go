@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/ownerdb/ownerdb/internal/family"
 	"github.com/ownerdb/ownerdb/internal/osfile"
 	"github.com/ownerdb/ownerdb/internal/sidecar"
 )
@@ -12,131 +13,177 @@ import (
 type GCOptions struct {
 	Options
 	Policy
-	// Exclude leaves out the databases and directories that match a glob. A glob matches the end of a path,
-	// or a path from the working directory; "**" stands for any number of directories.
+	// Exclude leaves out the directories that match a glob, and the databases with a file that does. A glob matches
+	// the end of a path, or a path from the working directory; "**" stands for any number of directories.
 	Exclude []string
 	// DryRun writes nothing, and reports WouldRemove in place of Removed.
 	DryRun bool
 	// States finds the State of every database. Otherwise one that would be kept anyway is not opened.
 	States bool
+	// Confirm, if set, is shown what would go, if anything would. Only that may then be removed.
+	// If it says no, GC returns [ErrDeclined].
+	Confirm func(*Report) bool
 }
 
 // GC removes the databases that are free and, by the policy, no longer wanted. It stays on the file system of
 // each path. A database that it cannot judge or remove is no error: the report gives the reason for each.
 // When ctx is cancelled it returns what it has done so far, and the context's error.
 func GC(ctx context.Context, paths []string, options GCOptions) (*Report, error) {
-	if err := options.check(); err != nil {
-		return nil, err
-	}
-	s, err := newSurvey(ctx, paths, options.Options, options.judge)
-	if err != nil {
-		return nil, err
-	}
-	if s.exclude, err = compileExclusions(options.Exclude, s.roots); err != nil {
-		return nil, err
-	}
-	s.oneFilesystem = true
-	probe := never // what is due is probed under its fence
-	switch {
-	case options.States || options.MaxSize != nil:
-		probe = always
-	case options.DryRun:
-		probe = ifDue
-	}
-	w := walker{survey: s, visit: func(t target) (Database, bool) {
-		d, listed := s.inspect(t, probe)
-		if listed && !options.DryRun && (d.Action == WouldRemove || d.chores) {
-			s.sweep(t, &d) // returns no hold, since nothing has been scanned yet
+	c := collector{options: options}
+	if options.Confirm != nil && !options.DryRun {
+		c.options.DryRun = true
+		plan, err := c.collect(ctx, paths)
+		if err != nil {
+			return nil, err
 		}
-		return d, listed
-	}}
-	report := w.run()
+		if c.approved = plan.due(); len(c.approved) > 0 && !options.Confirm(c.report(plan)) {
+			return plan.unchanged(), ErrDeclined
+		}
+		c.options.DryRun, c.options.MissingOK = false, true
+	}
+	found, err := c.collect(ctx, paths)
+	if found == nil {
+		return nil, err
+	}
+	return c.report(found), err
+}
 
-	// What is left: results that needed a process scan, lost a race, or must make room.
+// A collector is one call of GC.
+type collector struct {
+	*survey
+	options  GCOptions
+	approved map[string]bool // nil if nobody was asked
+}
+
+// collect takes each database through these steps: find it (walk), look at it and judge it (look),
+// lock it, look and judge again (lock), and remove it (family.Remove).
+func (c *collector) collect(ctx context.Context, paths []string) (found *findings, err error) {
+	if err := c.options.check(); err != nil {
+		return nil, err
+	}
+	if c.survey, err = newSurvey(ctx, paths, c.options.Options, c.options.judge); err != nil {
+		return nil, err
+	}
+	if c.exclude, err = compileExclusions(c.options.Exclude, c.roots); err != nil {
+		return nil, err
+	}
+	c.oneFilesystem, c.evicting = true, c.options.MaxSize != nil
+	ask := never // what is due is asked about under its lock
+	switch {
+	case c.options.States || c.options.MaxSize != nil:
+		ask = always
+	case c.options.DryRun:
+		ask = ifDue
+	}
+	found = c.walk(func(e *entry, _ *folder, place family.Place) []string {
+		strangers := c.look(e, place, ask).Strangers
+		if c.hasWork(e) {
+			c.sweep(e, place) // returns nothing to hold, since there has been no process scan yet
+		}
+		return strangers
+	}, nil)
+
+	// What is left needed a process scan, lost a race, or must make room.
 	const rounds = 4
 	for round := 0; ; round++ {
-		s.settle(report.Databases)
-		if options.MaxSize != nil {
-			evict(report.Databases, *options.MaxSize)
+		c.findHolders(found.entries)
+		if c.options.MaxSize != nil {
+			evict(found.entries, *c.options.MaxSize)
 		}
-		var due []*Database
-		for i := range report.Databases {
-			if d := &report.Databases[i]; d.Action == WouldRemove && !options.DryRun {
-				due = append(due, d)
-			}
-		}
-		if len(due) == 0 {
-			return s.finish(report)
+		left := slices.DeleteFunc(slices.Clone(found.entries), func(e *entry) bool { return !c.hasWork(e) })
+		if len(left) == 0 {
+			return found, ctx.Err()
 		}
 		if round == rounds || ctx.Err() != nil {
-			for _, d := range due {
-				d.Action, d.Cause, d.Reason = Kept, CauseFree, "gc was cancelled, or found it in use at each try"
+			for _, e := range left {
+				if e.Action == WouldRemove {
+					e.spare("gc was cancelled, or found it in use at each try")
+				}
 			}
-			return s.finish(report)
+			return found, ctx.Err()
 		}
-		s.sweepAll(due)
+		c.sweepInBatches(left)
 	}
 }
 
-// sweep fences a database and removes it if it is still due. If that takes a process scan,
-// it returns the hold instead, for a batch.
-func (s *survey) sweep(t target, d *Database) *hold {
-	h := s.hold(t, d, sidecar.RoleSweep, "ownerdb gc")
-	if h.held() && h.result.Action == WouldRemove {
-		if h.blind {
-			h.relax()
-			return h
+func (c *collector) hasWork(e *entry) bool {
+	return !c.options.DryRun && (e.Action == WouldRemove || e.needsRecovery)
+}
+
+// sweep locks a database, and removes it if it is still due. If only a process scan can tell that it is safe
+// to remove, sweep returns it locked instead, so that one scan serves a batch.
+func (c *collector) sweep(e *entry, place family.Place) *family.Locked {
+	before := *e
+	locked := c.lock(e, place, sidecar.RoleSweep, "ownerdb gc")
+	if e.State == Unknown && !before.Due && !e.needsScan {
+		*e = before // it stays anyway, and what could not be recovered changes nothing about that
+	}
+	e.needsRecovery = false
+	if locked == nil {
+		return nil
+	}
+	if e.Action == WouldRemove && c.approved != nil && !c.approved[e.Path] && !e.loneSidecar {
+		e.spare("it became due after the question was asked")
+	}
+	if e.Action == WouldRemove {
+		if locked.Answer.ByScan {
+			locked.Relax()
+			return locked
 		}
-		s.remove([]*hold{h}, false)
+		e.removed(family.Remove(c.ctx, []*family.Locked{locked}, false)[0])
 	}
-	h.release()
-	// Chores that cannot be done, for lack of rights, change nothing about a database that stays.
-	if d.Due || h.result.State != Unknown {
-		*d = h.result
-	}
+	locked.Release()
 	return nil
 }
 
-// sweepAll sweeps in batches that fit the descriptor limit, and share a process scan where they need one.
-func (s *survey) sweepAll(due []*Database) {
-	for batch := range slices.Chunk(due, max(1, min(chunkSize, (osfile.Limit()-spareDescriptors)/3))) {
-		var holds []*hold
-		var results []*Database
-		s.revisit(batch, func(t target, d *Database) {
-			if h := s.sweep(t, d); h != nil {
-				holds, results = append(holds, h), append(results, d)
+// sweepInBatches sweeps in batches that fit the descriptor limit.
+func (c *collector) sweepInBatches(entries []*entry) {
+	for batch := range slices.Chunk(entries, max(1, min(chunkSize, (osfile.Limit()-spareDescriptors)/3))) {
+		var held heldSet
+		c.revisit(batch, func(e *entry, at *folder, place family.Place) {
+			if locked := c.sweep(e, place); locked != nil {
+				held.add(e, at, locked)
 			}
 		})
-		s.remove(holds, false)
-		for i, h := range holds {
-			h.release()
-			*results[i] = h.result
-		}
+		held.remove(c.ctx, false)
+		held.release()
 	}
 }
 
-// evict chooses the longest idle databases until the rest fit in limit.
-func evict(results []Database, limit int64) {
-	var total int64
-	var candidates []*Database
-	for i := range results {
-		d := &results[i]
-		if d.Action == Kept || d.Action == Failed {
-			total += d.Bytes
-		}
-		if d.evictable && d.Action == Kept && d.State != InUse {
-			candidates = append(candidates, d)
+func (c *collector) report(found *findings) *Report {
+	r := found.report()
+	if limit := c.options.MaxSize; limit != nil {
+		r.BytesOverLimit = max(0, keptBytes(found.entries)-*limit)
+	}
+	return r
+}
+
+func keptBytes(entries []*entry) (total int64) {
+	for _, e := range entries {
+		if (e.Action == Kept || e.Action == Failed) && !e.loneSidecar {
+			total += e.Bytes
 		}
 	}
-	slices.SortStableFunc(candidates, func(a, b *Database) int { return a.LastUsed.Compare(b.LastUsed) })
-	for _, d := range candidates {
+	return total
+}
+
+// evict chooses the longest idle databases until the rest fit in limit.
+func evict(entries []*entry, limit int64) {
+	candidates := slices.DeleteFunc(slices.Clone(entries), func(e *entry) bool { return e.Action != Kept || !e.mayMakeRoom })
+	slices.SortStableFunc(candidates, func(a, b *entry) int { return a.LastUsed.Compare(b.LastUsed) })
+	total := keptBytes(entries)
+	for _, e := range candidates {
 		if total <= limit {
 			return
 		}
-		if d.Due = true; d.State == Free {
-			total -= d.Bytes
-			d.Action, d.Cause, d.evicted = WouldRemove, CauseSize, d.LastUsed.UnixNano()
-			d.Reason, _ = CauseSize.describe()
+		if e.State == InUse {
+			continue
+		}
+		e.Due = true
+		if e.State == Free {
+			total -= e.Bytes
+			e.Action, e.Cause, e.evicted = WouldRemove, CauseSize, true
+			e.Reason, _ = CauseSize.describe()
 		}
 	}
 }

@@ -38,7 +38,7 @@ func (t tree) make(name, lifetime string, age time.Duration, companions ...strin
 	t.Helper()
 	testdb.Must(t, testdb.Write(t.path(name)))
 	for _, suffix := range companions {
-		t.write(name+suffix, "commits")
+		t.write(name+suffix, "\xd9\xd5\x05\xf9\x20\xa1\x63\xd7 commits")
 	}
 	if lifetime != "" {
 		testdb.Must(t, testdb.Make(t.path(name), lifetime))
@@ -57,7 +57,7 @@ func (t tree) gc(options cleanup.GCOptions) map[string]cleanup.Cause {
 	report, err := cleanup.GC(t.Context(), []string{t.dir}, options)
 	testdb.Must(t, err)
 	causes := map[string]cleanup.Cause{}
-	for _, d := range report.Databases {
+	for _, d := range append(report.Databases, report.LoneSidecars...) {
 		name, _ := filepath.Rel(t.dir, d.Path)
 		causes[filepath.ToSlash(name)] = d.Cause
 	}
@@ -87,7 +87,7 @@ func (t tree) describe(name string) cleanup.Database {
 
 var (
 	plain      = cleanup.GCOptions{}
-	everything = cleanup.GCOptions{Policy: cleanup.Policy{OlderThan: new(time.Duration(0)), Unmanaged: true}}
+	everything = cleanup.GCOptions{Policy: cleanup.Policy{OlderThan: new(time.Duration(0)), Unmanaged: true, IgnoreLifetimes: true}}
 )
 
 type causes = map[string]cleanup.Cause
@@ -193,7 +193,7 @@ func TestWhatIsNeverRemoved(t *testing.T) {
 func TestLoneSidecarGoes(t *testing.T) {
 	tr := newTree(t)
 	testdb.Must(t, os.Remove(tr.make("a.db", "none", 0)))
-	tr.wantGC(plain, causes{"a.db": cleanup.CauseLoneSidecar})
+	tr.wantGC(plain, causes{"a.db-owner": cleanup.CauseLoneSidecar})
 	tr.wantFiles("")
 }
 
@@ -233,7 +233,7 @@ func TestStampFromAnotherMachineIsUnknown(t *testing.T) {
 	db := tr.make("a.db", "ephemeral", day)
 	testdb.Must(t, testdb.Edit(db, 0, func(b []byte) { b[12] |= 16 }))
 	testdb.Must(t, testdb.Edit(db, 2, func(b []byte) { b[1], b[48] = 8, ^b[48]; clear(b[80:88]) }))
-	if d := tr.describe("a.db"); d.State != cleanup.Unknown || !d.Due || !strings.Contains(d.Reason, "--trust-locks") {
+	if d := tr.describe("a.db"); d.State != cleanup.Unknown || !d.Due || !d.NeedsTrust {
 		t.Fatalf("%+v", d)
 	}
 	tr.wantGC(plain, causes{"a.db": "unknown"})
@@ -246,7 +246,7 @@ func TestMaxSizeRemovesTheLongestIdleThatIsFree(t *testing.T) {
 	testdb.Start(t, "plain", tr.make("held.db", "none", 9*day))
 	tr.make("keep.db", "keep", 8*day)
 	tr.make("old.db", "none", 7*day)
-	tr.make("middle.db", "30d", 6*day)
+	tr.make("middle.db", "5d", 6*day)
 	tr.make("new.db", "ephemeral", 5*day)
 	limit := 3*tr.describe("new.db").Bytes + 1
 	want := causes{"held.db": "in-use", "keep.db": "keep", "old.db": "max-size", "middle.db": "max-size", "new.db": "fits"}

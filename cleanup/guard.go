@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/ownerdb/ownerdb/internal/failpoint"
+	"github.com/ownerdb/ownerdb/internal/family"
 	"github.com/ownerdb/ownerdb/internal/osfile"
 	"github.com/ownerdb/ownerdb/internal/sidecar"
 	"github.com/ownerdb/ownerdb/internal/supervise"
@@ -30,15 +31,16 @@ func (e *TooManyError) Error() string {
 // Programs without ownerdb, and the guard's own caller, can read and replace the files.
 // It ends with Release, or with the process. It is not safe for concurrent use.
 type Guard struct {
-	survey *survey
-	report *Report
+	survey   *survey
+	found    *findings
+	released bool
 
-	mu    sync.Mutex // for the walk
-	holds []*hold
-	paths map[string]bool
-	bars  []bar
+	mu   sync.Mutex // for the walk
+	held heldSet
+	bars []bar
 }
 
+// A bar is a lock on a folder that keeps openers away from one name in it, or from all.
 type bar struct {
 	at   *folder
 	flag osfile.Flag
@@ -46,13 +48,23 @@ type bar struct {
 
 // Fence guards every database at or below paths, or none. If one is in use or unknown,
 // it returns a [*NotFreeError].
+//
+// A program that died may have left commits in a WAL or journal, so a copy of the database file alone can be
+// incomplete. upkeep.Fence folds them in first. If the database file is replaced under the guard, they are renamed
+// to NAME-wal.stale-TIME or NAME-journal.stale-TIME, so that they are not replayed into the new file.
 func Fence(ctx context.Context, paths []string, options CheckOptions) (*Guard, error) {
-	return fence(ctx, paths, options, "ownerdb fence")
+	g, err := fence(ctx, paths, options, "ownerdb fence")
+	if err == nil {
+		for _, h := range g.held {
+			h.Watch()
+		}
+	}
+	return g, err
 }
 
 func fence(ctx context.Context, paths []string, options CheckOptions, label string) (g *Guard, err error) {
 	const tries = 3 // for what was in the way only in passing
-	report, err := whileInUse(ctx, options.Wait, func() (report *Report, err error) {
+	found, err := whileInUse(ctx, options.Wait, func() (found *findings, err error) {
 		for range tries {
 			var s *survey
 			if s, err = newSurvey(ctx, paths, options.Options, uninstallRule); err != nil {
@@ -60,60 +72,53 @@ func fence(ctx context.Context, paths []string, options CheckOptions, label stri
 			}
 			options.MissingOK = true
 			// Looking first leaves the other databases' openers alone when the answer is no.
-			if report, err = s.look(always); err != nil || report.State() != Free {
-				return report, err
+			if found, err = s.lookAtAll(); err != nil || found.state() != Free {
+				return found, err
 			}
-			if err = checkLimit(report); err != nil {
+			if err = checkLimit(found); err != nil {
 				return nil, err
 			}
-			g = &Guard{survey: s, paths: map[string]bool{}}
-			if report, err = g.raise(label); err == nil && report.State() == Free {
-				return report, nil
+			g = &Guard{survey: s}
+			if err = g.raise(label); err == nil && g.found.state() == Free {
+				return g.found, nil
 			}
 			g.Release()
-			if g = nil; err != nil {
+			found, g = g.found, nil
+			if err != nil {
 				return nil, err
 			}
 		}
-		return report, nil
+		return found, nil
 	})
 	if err == nil && g == nil {
-		err = &NotFreeError{unchanged(report)}
+		err = &NotFreeError{found.unchanged()}
 	}
 	return g, err
 }
 
-// unchanged rewrites a report of what would go into one of nothing having gone.
-func unchanged(r *Report) *Report {
-	for i := range r.Databases {
-		if d := &r.Databases[i]; d.Action == WouldRemove {
-			d.Action, d.Cause, d.Reason = Kept, CauseFree, string(CauseFree)
-		}
-	}
-	return r
-}
-
-func checkLimit(r *Report) error {
+func checkLimit(found *findings) error {
 	folders := map[osfile.ID]bool{}
-	for i := range r.Databases {
-		folders[r.Databases[i].folder] = true
+	for _, e := range found.entries {
+		folders[e.folder] = true
 	}
-	if need := 2*len(r.Databases) + len(folders) + spareDescriptors; need > osfile.Limit() {
-		return &TooManyError{len(r.Databases), need, osfile.Limit()}
+	if need := 2*len(found.entries) + len(folders) + spareDescriptors; need > osfile.Limit() {
+		return &TooManyError{len(found.entries), need, osfile.Limit()}
 	}
 	return nil
 }
 
-// raise bars the roots, and then fences what it finds there.
-func (g *Guard) raise(label string) (*Report, error) {
+// raise bars the roots, and then locks what it finds there.
+func (g *Guard) raise(label string) error {
 	s := g.survey
 	for _, r := range s.roots {
 		if by, barred := sidecar.Barred(r.path); barred && r.path != "" {
-			d := Database{Path: r.path, Owners: []Holder{}}
-			if d.inUse(); by.PID != 0 {
-				d.Owners = append(d.Owners, withUser(by))
+			e := &entry{Database: Database{Path: r.path, PathBytes: pathBytes(r.path), Owners: []Holder{}}}
+			e.inUse()
+			if by.PID != 0 {
+				e.Owners = append(e.Owners, withUser(by))
 			}
-			return &Report{Databases: []Database{d}}, nil
+			g.found = &findings{entries: []*entry{e}}
+			return nil
 		}
 	}
 	// A bar on the name outlasts the removal of what has it.
@@ -128,19 +133,29 @@ func (g *Guard) raise(label string) (*Report, error) {
 		}
 		if at := parents[dir]; at != nil {
 			if err := g.bar(at, filepath.Base(r.path), true); err != nil {
-				return nil, err
+				return err
 			}
 		}
 	}
 	failpoint.At("guard.barred")
-	w := walker{survey: s, visit: func(t target) (Database, bool) { return g.fence(t, label) }}
-	w.enter = func(at *folder, gate bool) error { return g.bar(at, "", gate) }
-	g.report = w.run()
-	return s.finish(g.report)
+	g.found = s.walk(func(e *entry, at *folder, place family.Place) []string {
+		strangers := s.look(e, place, never).Strangers
+		if e.Action == "" || e.State == InUse || e.State == Unknown {
+			return strangers
+		}
+		if locked := s.lock(e, place, sidecar.RoleFence, label); locked != nil {
+			locked.Relax()
+			g.mu.Lock()
+			defer g.mu.Unlock()
+			g.held.add(e, at, locked)
+		}
+		return strangers
+	}, func(at *folder, exposed bool) error { return g.bar(at, "", exposed) })
+	return s.ctx.Err()
 }
 
 // bar raises a bar. It stands while its folder is open: with keep until Release, and otherwise
-// for as long as a hold needs the folder.
+// for as long as a locked database needs the folder.
 func (g *Guard) bar(at *folder, name string, keep bool) error {
 	flag := sidecar.Bar(name)
 	if err := at.Raise(flag); err != nil && !errors.Is(err, osfile.ErrBusy) {
@@ -155,35 +170,27 @@ func (g *Guard) bar(at *folder, name string, keep bool) error {
 	return nil
 }
 
-func (g *Guard) fence(t target, label string) (Database, bool) {
-	path := t.at.Join(t.name)
-	g.mu.Lock()
-	again := g.paths[path]
-	g.paths[path] = true
-	g.mu.Unlock()
-	if again {
-		return Database{}, false
-	}
-	d, listed := g.survey.inspect(t, never)
-	if !listed || d.State == InUse || d.State == Unknown {
-		return d, listed
-	}
-	h := g.survey.hold(t, &d, sidecar.RoleFence, label)
-	if !h.held() {
-		if h.result.State == Free { // it was held a moment ago
-			h.result.inUse()
-		}
-		return h.result, true
-	}
-	h.relax()
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.holds = append(g.holds, h)
-	return h.result, true
-}
-
 // Report returns the guarded databases. Those that [Guard.Remove] would take have the action WouldRemove.
-func (g *Guard) Report() *Report { return g.report }
+func (g *Guard) Report() *Report { return g.found.report() }
+
+// Fold calls fold for each guarded database that has something in its WAL or journal, for a caller that links
+// SQLite and can bring that into the database file. What fold changes is no use of the database.
+// Fold goes on after an error, and returns them all. A file without SQLite's header is such an error.
+func (g *Guard) Fold(fold func(path string) error) error {
+	var errs []error
+	for _, h := range g.held {
+		switch {
+		case !h.Pending() || !h.Files[family.DB].Exists || h.HalfRemoved():
+		case !h.HasHeader():
+			errs = append(errs, fmt.Errorf("%s needs its WAL or journal, which cannot be folded into it: it is encrypted or unfinished", h.entry.Path))
+		default:
+			errs = append(errs, h.Maintain(func() error { return fold(h.entry.Path) }))
+			h.Watch()
+			h.entry.Bytes = h.Size()
+		}
+	}
+	return errors.Join(errs...)
+}
 
 // folders calls f once for each open folder.
 func (g *Guard) folders(f func(*folder)) {
@@ -197,7 +204,7 @@ func (g *Guard) folders(f func(*folder)) {
 	for _, b := range g.bars {
 		once(b.at)
 	}
-	for _, h := range g.holds {
+	for _, h := range g.held {
 		once(h.at)
 	}
 }
@@ -206,40 +213,41 @@ func (g *Guard) folders(f func(*folder)) {
 // The guard stands while cmd lives, even if this process is killed. Signals from the channel, which may be nil,
 // are passed on to cmd. Cancelling ctx stops it.
 func (g *Guard) Run(ctx context.Context, cmd *exec.Cmd, signals <-chan os.Signal) (int, error) {
-	var estate []supervise.Bequest
-	g.folders(func(at *folder) { estate = append(estate, at) })
-	for _, h := range g.holds {
-		if h.held() {
-			estate = append(estate, h.fence)
-		}
+	var inherit []*os.File
+	g.folders(func(at *folder) { inherit = append(inherit, at.Inheritable()) })
+	for _, h := range g.held {
+		inherit = append(inherit, h.Inheritable())
 	}
-	child, err := supervise.Start(cmd, estate...)
+	child, err := supervise.Start(cmd, inherit...)
 	if err != nil {
 		return 0, err
 	}
 	g.folders(func(at *folder) { at.Sign(cmd.Process.Pid) })
-	for _, h := range g.holds {
-		if h.held() {
-			h.fence.Adopt(cmd.Process.Pid)
-		}
+	for _, h := range g.held {
+		h.Adopt(cmd.Process.Pid)
 	}
 	failpoint.At("guard.started")
-	return child.Wait(ctx, signals)
+	code, err := child.Wait(ctx, signals)
+	for _, h := range g.held {
+		err = errors.Join(err, h.CheckWatch())
+	}
+	return code, err
 }
 
 // Release ends the guard. It does nothing the second time.
 func (g *Guard) Release() {
+	for _, h := range g.held {
+		_ = h.EndWatch() // or else the next opener or gc does
+	}
 	// A child may have inherited the folders, so closing them is not enough.
 	g.folders(func(at *folder) {
 		at.Lower(sidecar.Bar(""))
 		at.Sign(0)
 	})
-	for _, h := range g.holds {
-		h.release()
-	}
+	g.held.release()
 	for _, b := range g.bars {
 		b.at.Lower(b.flag)
 		b.at.done()
 	}
-	g.holds, g.bars = nil, nil
+	g.bars, g.released = nil, true
 }

@@ -1,6 +1,7 @@
 package cleanup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -9,14 +10,14 @@ import (
 	"time"
 
 	"github.com/ownerdb/ownerdb/internal/backoff"
-	"github.com/ownerdb/ownerdb/internal/handles"
+	"github.com/ownerdb/ownerdb/internal/claim"
+	"github.com/ownerdb/ownerdb/internal/inuse"
 	"github.com/ownerdb/ownerdb/internal/osfile"
 	"github.com/ownerdb/ownerdb/internal/proc"
-	"github.com/ownerdb/ownerdb/internal/sidecar"
 	"github.com/ownerdb/ownerdb/internal/supervise"
 )
 
-// DefaultGrace is the command line's time between TERM and KILL.
+// DefaultGrace is the time between TERM and KILL unless the options say otherwise.
 const DefaultGrace = supervise.Grace
 
 // KillOptions are the options of [Kill].
@@ -24,7 +25,7 @@ type KillOptions struct {
 	Options
 	// Orphans takes only owners that are past their readiness deadline or tied to a parent that is gone.
 	Orphans bool
-	// Grace is the time between TERM and KILL.
+	// Grace is the time between TERM and KILL: [DefaultGrace] if 0, and none if negative.
 	Grace time.Duration
 	// DryRun sends no signal.
 	DryRun bool
@@ -49,11 +50,13 @@ const (
 type Process struct {
 	Holder
 	Databases []string `json:"databases"`
-	Outcome   Outcome  `json:"outcome"`
-	Reason    string   `json:"reason,omitempty"`
+	// DatabasesBytes is Databases again if any of those paths is not UTF-8.
+	DatabasesBytes [][]byte `json:"databases_base64,omitempty"`
+	Outcome        Outcome  `json:"outcome"`
+	Reason         string   `json:"reason,omitempty"`
 
 	id    proc.ID
-	files handles.Files
+	files inuse.Files
 }
 
 // A KillReport has the processes, and the databases as they are afterwards.
@@ -72,7 +75,7 @@ func Kill(ctx context.Context, paths []string, options KillOptions) (*KillReport
 		return nil, err
 	}
 	report := &KillReport{Report: *before}
-	if report.Processes, err = findHolders(ctx, before, options.Orphans); err != nil {
+	if report.Processes, err = findTargets(ctx, before, options.Orphans); err != nil {
 		return nil, err
 	}
 	if options.DryRun || !slices.ContainsFunc(report.Processes, func(p Process) bool { return p.Outcome == WouldSignal }) {
@@ -94,16 +97,16 @@ func Kill(ctx context.Context, paths []string, options KillOptions) (*KillReport
 			}
 		}
 	}
-	still, err := findHolders(ctx, before, options.Orphans)
+	still, err := findTargets(ctx, before, options.Orphans)
 	if err != nil {
 		return nil, err
 	}
 	maps.DeleteFunc(targets, func(p *Process, _ *os.Process) bool {
 		return !slices.ContainsFunc(still, func(q Process) bool { return q.id == p.id })
 	})
-	signal(ctx, targets, supervise.Terminate, Terminated, options.Grace)
+	signal(ctx, targets, supervise.Terminate, Terminated, cmp.Or(options.Grace, DefaultGrace))
 	if ctx.Err() == nil {
-		signal(ctx, targets, (*os.Process).Kill, Killed, sidecar.DefaultWait)
+		signal(ctx, targets, (*os.Process).Kill, Killed, claim.DefaultWait)
 	}
 	for p := range targets {
 		p.Outcome, p.Reason = Survived, "it has not let go; after KILL that means it is stuck in the kernel"
@@ -118,7 +121,7 @@ func Kill(ctx context.Context, paths []string, options KillOptions) (*KillReport
 
 // signal sends a signal to the targets, and takes out those that let go within patience or cannot be signalled.
 func signal(ctx context.Context, targets map[*Process]*os.Process, send func(*os.Process) error, outcome Outcome, patience time.Duration) {
-	files := handles.Files{}
+	files := inuse.Files{}
 	for p, handle := range targets {
 		maps.Copy(files, p.files)
 		p.Outcome = outcome
@@ -134,7 +137,7 @@ func signal(ctx context.Context, targets map[*Process]*os.Process, send func(*os
 	if len(targets) == 0 {
 		return
 	}
-	if holders, err := handles.Scan(ctx, files); err == nil {
+	if holders, err := inuse.Scan(ctx, files); err == nil {
 		maps.DeleteFunc(targets, func(p *Process, _ *os.Process) bool {
 			return !slices.ContainsFunc(slices.Collect(maps.Keys(p.files)), func(id osfile.ID) bool { return slices.Contains(holders[id], p.PID) })
 		})

@@ -3,15 +3,18 @@ package cleanup
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"time"
 
+	"github.com/ownerdb/ownerdb/internal/claim"
+	"github.com/ownerdb/ownerdb/internal/family"
 	"github.com/ownerdb/ownerdb/internal/lifetime"
-	"github.com/ownerdb/ownerdb/internal/osfile"
 	"github.com/ownerdb/ownerdb/internal/sidecar"
+	"github.com/ownerdb/ownerdb/owner"
 )
 
 // ParseLifetime reads "ephemeral", "keep", "none" or a duration.
-func ParseLifetime(s string) (Lifetime, error) { return lifetime.Parse(s) }
+func ParseLifetime(s string) (Lifetime, error) { return owner.ParseLifetime(s) }
 
 // ParseDuration reads a duration as people type it: 90m, 14d, 2w, 1d12h, 0.
 func ParseDuration(s string) (time.Duration, error) { return lifetime.ParseDuration(s) }
@@ -31,38 +34,42 @@ func Describe(ctx context.Context, path string, options Options) (Database, erro
 	if err != nil {
 		return Database{}, err
 	}
-	report, err := s.look(always)
-	switch {
+	found, err := s.lookAtAll()
+	switch report := found.report(); {
 	case err != nil:
 		return Database{}, err
 	case len(report.Unreadable) > 0:
 		return Database{}, fmt.Errorf("%s: %s", path, report.Unreadable[0].Reason)
-	case len(report.Databases) == 0:
-		return Database{}, fmt.Errorf("%s is no database", path)
+	case len(report.Databases) > 0:
+		return report.Databases[0], nil
+	case len(report.LoneSidecars) > 0:
+		return Database{}, fmt.Errorf("%s is not there, only its sidecar: %w", path, fs.ErrNotExist)
 	}
-	return report.Databases[0], nil
+	return Database{}, fmt.Errorf("%s is no database", path)
 }
 
-// SetLifetime gives a database a lifetime that no open changes. With nil it leaves the choice to the
-// next owner again. The database may be in use.
+// SetLifetime gives a database a lifetime that no open changes. With nil it leaves the choice to the next owner
+// again, and a database that no owner has ever opened is unmanaged again. The database may be in use.
+//
+// Like an owner's, "ephemeral" lapses if another program changes the file, and it and a duration
+// lapse if another file takes the name.
 func SetLifetime(ctx context.Context, path string, l *Lifetime) error {
-	if l != nil && (l.Kind > lifetime.Keep || l.Idle < 0) {
+	if l != nil && !lifetime.Lifetime(*l).Valid() {
 		return fmt.Errorf("%v is no lifetime", l)
 	}
 	s, err := surveyOne(ctx, path, Options{})
 	if err != nil {
 		return err
 	}
+	// Any file that has a sidecar can be kept, whatever it has come to hold.
 	resolved := s.roots[0].path
-	if file, _ := sidecar.StatFile(osfile.Anywhere, resolved); file.Size > 0 && !s.standsAlone(resolved) {
-		return fmt.Errorf("%s is no database: it has neither SQLite's header nor a sidecar", path)
-	}
-	claim, err := sidecar.Acquire(ctx, resolved, sidecar.Request{Role: sidecar.RoleOwner, Wait: sidecar.DefaultWait})
+	request := claim.Request{Role: sidecar.RoleOwner, Wait: claim.DefaultWait, Verify: !family.Exists(resolved + sidecar.Suffix)}
+	c, err := claim.Acquire(ctx, resolved, request)
 	if err != nil {
 		return err
 	}
-	defer claim.Release()
-	if err := claim.SetLifetime(l); err != nil {
+	defer c.Release()
+	if err := c.SetLifetime((*lifetime.Lifetime)(l)); err != nil {
 		return fmt.Errorf("cannot record the lifetime of %s: %w", path, err)
 	}
 	return nil

@@ -1,6 +1,7 @@
 package cleanup
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -26,6 +27,7 @@ const (
 	CauseUnrecognised Cause = "unrecognised"
 	CauseMoved        Cause = "moved"
 	CauseSetAside     Cause = "set-aside"
+	CauseLoneKept     Cause = "lone-sidecar-kept"
 	CauseFailed       Cause = "failed"
 )
 
@@ -42,65 +44,68 @@ const (
 
 // describe returns the cause in words, and whether it is one for removing.
 func (c Cause) describe() (reason string, due bool) {
-	switch c {
-	case CauseInUse:
-		return "in use", false
-	case CauseKeep:
-		return `its lifetime is keep; "ownerdb lifetime" changes that`, false
-	case CauseNoLifetime:
-		return "no lifetime; --older-than or --max-size would remove it", false
-	case CauseUnmanaged:
-		return "unmanaged; --unmanaged with --older-than or --max-size would remove it", false
-	case CauseNotExpired:
-		return "not yet idle for its lifetime; --older-than would remove it sooner", false
-	case CauseRecent:
-		return "used too recently; a shorter --older-than would remove it", false
-	case CauseFits:
-		return "fits; a smaller --max-size would remove it", false
-	case CauseFuture:
-		return "last used in the future; check the clock and the files' times", false
-	case CauseUnreadable:
-		return `the sidecar is damaged, so the lifetime is unknown; open the database or run "ownerdb lifetime"`, false
-	case CauseUnrecognised:
-		return "has no SQLite header and no owner has vouched for it, so it is never removed", false
-	case CauseMoved:
-		return "a WAL or journal without its database, which may have been moved", false
-	case CauseSetAside:
-		return "files named NAME-owner~N were set aside by a removal and used since; move or delete them", false
-	case CauseEphemeral:
-		return "ephemeral, and no owner is left", true
-	case CauseExpired:
-		return "idle for longer than its lifetime", true
-	case CauseOlder:
-		return "idle for longer than --older-than", true
-	case CauseSize:
-		return "longest idle while over --max-size", true
-	case CauseInterrupted:
-		return "an earlier removal was cut short", true
-	case CauseLoneSidecar:
-		return "a sidecar with no database", true
-	case CauseUninstall:
-		return "uninstall", true
+	if reason, due = reasonsToRemove[c]; due {
+		return reason, true
 	}
-	return string(c), false
+	return cmp.Or(reasonsToKeep[c], string(c)), false
 }
 
+var reasonsToKeep = map[Cause]string{
+	CauseKeep:         "its lifetime is keep",
+	CauseNoLifetime:   "no lifetime",
+	CauseUnmanaged:    "unmanaged",
+	CauseNotExpired:   "not yet idle for its lifetime",
+	CauseRecent:       "used too recently",
+	CauseFits:         "fits",
+	CauseFuture:       "last used in the future; check the clock and the files' times",
+	CauseUnreadable:   "the sidecar is damaged, so the lifetime is unknown until it is opened or given one",
+	CauseUnrecognised: "has no SQLite header and no owner has vouched for what it holds, so it is never removed",
+	CauseMoved:        "a WAL or journal without its database, which may have been moved",
+	CauseSetAside:     "files named NAME-owner~N were set aside by a removal and used since; move or delete them",
+	CauseLoneKept:     "it holds the lifetime of a database that may come back",
+}
+
+var reasonsToRemove = map[Cause]string{
+	CauseEphemeral:   "ephemeral, and no owner is left",
+	CauseExpired:     "idle for longer than its lifetime",
+	CauseOlder:       "idle for longer than the age limit",
+	CauseSize:        "longest idle while over the size limit",
+	CauseInterrupted: "an earlier removal was cut short",
+	CauseLoneSidecar: "a sidecar with no database",
+	CauseUninstall:   "uninstall",
+}
+
+// DefaultMinIdle is long enough for a server to restart.
+const DefaultMinIdle = 10 * time.Minute
+
 // A Policy says which free databases [GC] removes. The zero Policy follows their lifetimes. With OlderThan or
-// MaxSize those decide instead, for every lifetime but "keep"; a database goes if either says so.
+// MaxSize, a database goes if either says so, but not before a duration that was declared for it has ended.
+// One whose lifetime is "keep" always stays.
 type Policy struct {
 	// OlderThan removes what has been idle at least that long.
 	OlderThan *time.Duration
 	// MaxSize removes the longest idle first, until the databases found fit in that many bytes.
 	MaxSize *int64
+	// MinIdle is how long a database must have been idle for MaxSize to take it. Nil means [DefaultMinIdle].
+	MinIdle *time.Duration
+	// IgnoreLifetimes lets OlderThan and MaxSize remove a database before its duration has ended.
+	IgnoreLifetimes bool
 	// Unmanaged lets OlderThan and MaxSize remove databases without a sidecar too.
 	Unmanaged bool
 }
 
 func (p Policy) check() error {
-	if p.OlderThan != nil && *p.OlderThan < 0 || p.MaxSize != nil && *p.MaxSize < 0 {
-		return errors.New("OlderThan and MaxSize cannot be negative")
+	if p.OlderThan != nil && *p.OlderThan < 0 || p.MaxSize != nil && *p.MaxSize < 0 || p.minIdle() < 0 {
+		return errors.New("OlderThan, MaxSize and MinIdle cannot be negative")
 	}
 	return nil
+}
+
+func (p Policy) minIdle() time.Duration {
+	if p.MinIdle == nil {
+		return DefaultMinIdle
+	}
+	return *p.MinIdle
 }
 
 // facts are all that a verdict rests on, apart from whether the database is open.
@@ -109,9 +114,11 @@ type facts struct {
 	companions  bool
 	interrupted bool // a marked removal covers everything that is there
 	setAside    bool // there are aside files that no mark covers
-	recognised  bool // it has SQLite's header, or is the very file that an owner claimed
+	recognised  bool // it is known to be a database
+	named       bool // the caller gave this very path
+	encrypted   bool // it is not recognised, but has every other sign of a database
 	managed     bool // an owner has left a sidecar, readable or not
-	lifetime    Lifetime
+	lifetime    lifetime.Lifetime
 	lastUsed    time.Time
 	evicted     bool // chosen to make room, and not used since
 }
@@ -119,8 +126,11 @@ type facts struct {
 // A rule is a verdict on a free database.
 type rule func(f facts, now time.Time) Cause
 
-// remains judges what is not simply a database. It returns "" for one that is.
-func remains(f facts) Cause {
+// judge is gc's rule.
+func (p Policy) judge(f facts, now time.Time) Cause {
+	idle, kind := now.Sub(f.lastUsed), f.lifetime.Kind
+	limited := p.OlderThan != nil || p.MaxSize != nil
+	promised := kind == lifetime.Timed && idle < f.lifetime.Idle && (!limited || !p.IgnoreLifetimes)
 	switch {
 	case f.interrupted:
 		return CauseInterrupted
@@ -128,57 +138,60 @@ func remains(f facts) Cause {
 		return CauseSetAside
 	case !f.exists && f.companions:
 		return CauseMoved
+	case !f.exists && (kind == lifetime.Keep || promised):
+		return CauseLoneKept
 	case !f.exists:
 		return CauseLoneSidecar
-	}
-	return ""
-}
-
-// judge is gc's rule.
-func (p Policy) judge(f facts, now time.Time) Cause {
-	if cause := remains(f); cause != "" {
-		return cause
-	}
-	idle := now.Sub(f.lastUsed)
-	flags := p.OlderThan != nil || p.MaxSize != nil
-	switch kind := f.lifetime.Kind; {
 	case kind == lifetime.Unknown:
 		return CauseUnreadable
 	case !f.recognised:
 		return CauseUnrecognised
 	case kind == lifetime.Keep:
 		return CauseKeep
-	case !f.managed && (!flags || !p.Unmanaged):
+	case !f.managed && (!limited || !p.Unmanaged):
 		return CauseUnmanaged
-	case kind == lifetime.None && !flags:
+	case kind == lifetime.None && !limited:
 		return CauseNoLifetime
 	case idle < 0:
 		return CauseFuture
-	case p.OlderThan != nil && idle >= *p.OlderThan:
-		return CauseOlder
-	case p.MaxSize != nil && f.evicted:
-		return CauseSize
-	case p.OlderThan != nil:
-		return CauseRecent
-	case p.MaxSize != nil:
-		return CauseFits
+	case promised:
+		return CauseNotExpired
+	case limited:
+		return p.judgeByLimits(idle, f.evicted)
 	case kind == lifetime.Ephemeral:
 		return CauseEphemeral
-	case idle >= f.lifetime.Idle:
-		return CauseExpired
 	}
-	return CauseNotExpired
+	return CauseExpired
 }
 
-// uninstallRule takes every database, whatever its lifetime.
+func (p Policy) judgeByLimits(idle time.Duration, evicted bool) Cause {
+	mayMakeRoom := p.MaxSize != nil && idle >= p.minIdle()
+	switch {
+	case p.OlderThan != nil && idle >= *p.OlderThan:
+		return CauseOlder
+	case mayMakeRoom && evicted:
+		return CauseSize
+	case mayMakeRoom && p.OlderThan == nil:
+		return CauseFits
+	}
+	return CauseRecent
+}
+
+// uninstallRule takes every database, whatever its lifetime, and what is left of one that was deleted by hand.
 func uninstallRule(f facts, _ time.Time) Cause {
-	if cause := remains(f); cause != "" {
-		return cause
+	switch {
+	case f.interrupted:
+		return CauseInterrupted
+	case f.setAside:
+		return CauseSetAside
+	case !f.exists && !f.companions:
+		return CauseLoneSidecar
+	case f.managed || f.recognised || f.named && (f.encrypted || !f.exists):
+		return CauseUninstall
+	case !f.exists:
+		return CauseMoved
 	}
-	if !f.recognised && !f.managed {
-		return CauseUnrecognised
-	}
-	return CauseUninstall
+	return CauseUnrecognised
 }
 
 // keepRule is for calls that only ask.

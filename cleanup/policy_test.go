@@ -25,7 +25,11 @@ func TestJudge(t *testing.T) {
 		{"ephemeral", -day, plain, CauseFuture},
 		{"14d", 14*day - 1, plain, CauseNotExpired},
 		{"14d", 14 * day, plain, CauseExpired},
-		{"14d", 8 * day, older, CauseOlder},
+		{"14d", 8 * day, older, CauseNotExpired},
+		{"14d", 14 * day, older, CauseOlder},
+		{"14d", 8 * day, Policy{OlderThan: new(7 * day), IgnoreLifetimes: true}, CauseOlder},
+		{"14d", 8 * day, Policy{IgnoreLifetimes: true}, CauseNotExpired},
+		{"none", time.Minute, Policy{MaxSize: new(int64(0))}, CauseRecent},
 		{"1d", 2 * day, older, CauseRecent},
 		{"1d", 2 * day, Policy{MaxSize: new(int64(0))}, CauseFits},
 		{"none", 999 * day, plain, CauseNoLifetime},
@@ -52,9 +56,9 @@ func TestRetentionProperties(t *testing.T) {
 	for range 20000 {
 		f := facts{
 			exists: true, companions: coin(), recognised: coin(), managed: coin(), evicted: coin(),
-			lifetime: Lifetime{Kind: lifetime.Kind(random.IntN(5)), Idle: span()}, lastUsed: today.Add(day - span()),
+			lifetime: lifetime.Lifetime{Kind: lifetime.Kind(random.IntN(5)), Idle: span()}, lastUsed: today.Add(day - span()),
 		}
-		p := Policy{Unmanaged: coin()}
+		p := Policy{Unmanaged: coin(), IgnoreLifetimes: coin()}
 		if coin() {
 			p.OlderThan = new(span())
 		}
@@ -76,7 +80,8 @@ func TestRetentionProperties(t *testing.T) {
 			"the future is not idle":             idle >= 0,
 			"unmanaged needs two flags":          f.managed || flags && p.Unmanaged,
 			"without flags a lifetime has ended": flags || f.lifetime.Kind == lifetime.Ephemeral || f.lifetime.Kind == lifetime.Timed && idle >= f.lifetime.Idle,
-			"with flags one of them says so":     !flags || p.OlderThan != nil && idle >= *p.OlderThan || p.MaxSize != nil && f.evicted,
+			"with flags one of them says so":     !flags || p.OlderThan != nil && idle >= *p.OlderThan || p.MaxSize != nil && f.evicted && idle >= DefaultMinIdle,
+			"a duration is a floor":              f.lifetime.Kind != lifetime.Timed || idle >= f.lifetime.Idle || flags && p.IgnoreLifetimes,
 			"what is due stays due":              due(p, today.Add(span())),
 		} {
 			if !holds {
@@ -92,31 +97,31 @@ func TestRetentionProperties(t *testing.T) {
 func TestEvictionProperties(t *testing.T) {
 	random := rand.New(rand.NewPCG(2027, 2))
 	for range 2000 {
-		results, limit := make([]Database, random.IntN(12)), random.Int64N(600)
+		results, limit := make([]*entry, random.IntN(12)), random.Int64N(600)
 		for i := range results {
-			results[i] = Database{
+			results[i] = &entry{mayMakeRoom: random.IntN(4) > 0, Database: Database{
 				State: []State{Free, Free, InUse, Unknown}[random.IntN(4)], Action: Kept, Bytes: 1 + random.Int64N(100),
-				LastUsed: today.Add(-time.Duration(random.IntN(50)) * day), origin: origin{evictable: random.IntN(4) > 0},
-			}
+				LastUsed: today.Add(-time.Duration(random.IntN(50)) * day),
+			}}
 		}
 		evict(results, limit)
-		_, left := (&Report{Databases: results}).Total(Kept)
+		_, left := (&findings{entries: results}).report().Total(Kept)
 		needed := false
 		for _, gone := range results {
 			if gone.Action != WouldRemove {
-				if left > limit && gone.evictable && gone.State == Free {
+				if left > limit && gone.mayMakeRoom && gone.State == Free {
 					t.Fatalf("%d bytes over %d, and %+v stays", left, limit, gone)
 				}
 				continue
 			}
 			needed = needed || left+gone.Bytes > limit
 			for _, kept := range results {
-				if !gone.evictable || gone.State != Free || kept.Action == Kept && kept.evictable && kept.State == Free && kept.LastUsed.Before(gone.LastUsed) {
+				if !gone.mayMakeRoom || gone.State != Free || kept.Action == Kept && kept.mayMakeRoom && kept.State == Free && kept.LastUsed.Before(gone.LastUsed) {
 					t.Fatalf("%+v goes and %+v stays", gone, kept)
 				}
 			}
 		}
-		if count, _ := (&Report{Databases: results}).Total(WouldRemove); count > 0 && !needed {
+		if count, _ := (&findings{entries: results}).report().Total(WouldRemove); count > 0 && !needed {
 			t.Fatalf("more goes than is needed for %d: %+v", limit, results)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ownerdb/ownerdb/internal/claim"
 	"github.com/ownerdb/ownerdb/internal/lifetime"
 	"github.com/ownerdb/ownerdb/internal/osfile"
 	"github.com/ownerdb/ownerdb/internal/proc"
@@ -61,28 +62,28 @@ func Run(ctx context.Context, path string, cmd *exec.Cmd, options RunOptions) (i
 		name := filepath.Base(cmd.Path)
 		options.Label = name[:min(len(name), sidecar.MaxLabel)]
 	}
-	claim, readyBy, err := claimFor(ctx, path, options)
+	held, readyBy, err := claimFor(ctx, path, options)
 	if err != nil {
 		return 0, err
 	}
-	child, err := supervise.Start(cmd, claim)
+	child, err := supervise.Start(cmd, held.Inheritable())
 	if err != nil {
-		claim.Abandon()
+		held.Abandon()
 		return 0, err
 	}
-	defer claim.Release()
-	defer claim.Follow() // a short command may have made its database since the last look
-	_ = claim.Update(func(s *sidecar.Stamp) { s.Adopt(cmd.Process.Pid) })
+	defer held.Release()
+	defer held.Follow() // a short command may have made its database since the last look
+	_ = held.Update(func(s *sidecar.Stamp) { s.Adopt(cmd.Process.Pid) })
 
 	ctx, stop := context.WithCancelCause(ctx)
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
 	defer stop(nil)
-	watcher.Go(func() { stop(watch(ctx, claim, readyFile, readyBy, options)) })
+	watcher.Go(func() { stop(watch(ctx, held, readyFile, readyBy, options)) })
 	return child.Wait(ctx, options.Signals)
 }
 
-func claimFor(ctx context.Context, path string, options RunOptions) (claim *sidecar.Claim, readyBy time.Time, err error) {
+func claimFor(ctx context.Context, path string, options RunOptions) (held *claim.Claim, readyBy time.Time, err error) {
 	if path == "" || options.ReadyWithin < 0 || options.Lifetime.Kind > lifetime.Keep {
 		return nil, readyBy, errors.New("the path is empty, or ReadyWithin or Lifetime is out of range")
 	}
@@ -101,20 +102,19 @@ func claimFor(ctx context.Context, path string, options RunOptions) (claim *side
 	if options.ReadyWithin > 0 {
 		readyBy = time.Now().Add(options.ReadyWithin)
 	}
-	claim, err = sidecar.Acquire(ctx, path, sidecar.Request{
-		Role: sidecar.RoleRun, Label: options.Label, Lifetime: &options.Lifetime, Singleton: options.Singleton,
-		Wait: sidecar.DefaultWait, ReadyBy: readyBy, Tied: options.TiedToParent,
-	})
-	if err == nil {
-		if err = claim.Publish(); err != nil {
-			claim.Release()
-		}
+	request := claim.Request{
+		Role: sidecar.RoleRun, Label: options.Label, Singleton: options.Singleton,
+		Wait: claim.DefaultWait, ReadyBy: readyBy, Tied: options.TiedToParent,
 	}
-	return claim, readyBy, err
+	if options.Lifetime != (Lifetime{}) {
+		request.Lifetime = (*lifetime.Lifetime)(&options.Lifetime)
+	}
+	held, err = claim.Take(ctx, path, request)
+	return held, readyBy, err
 }
 
 // watch keeps the claim up to date until ctx ends, or returns why the command must stop.
-func watch(ctx context.Context, claim *sidecar.Claim, readyFile string, readyBy time.Time, options RunOptions) error {
+func watch(ctx context.Context, held *claim.Claim, readyFile string, readyBy time.Time, options RunOptions) error {
 	var parentGone <-chan struct{}
 	if options.TiedToParent {
 		parentGone = proc.ParentGone(ctx)
@@ -131,13 +131,13 @@ func watch(ctx context.Context, claim *sidecar.Claim, readyFile string, readyBy 
 			return ErrParentGone
 		case <-time.After(pause):
 		}
-		claim.Follow()
+		held.Follow()
 		if readyFile == "" {
 			continue
 		}
 		if _, err := os.Lstat(readyFile); err == nil {
 			readyFile = ""
-			_ = claim.Update(func(s *sidecar.Stamp) { s.Ready = true })
+			_ = held.Update(func(s *sidecar.Stamp) { s.Ready = true })
 		} else if time.Now().After(readyBy) {
 			return fmt.Errorf("%w within %s", ErrNeverReady, lifetime.FormatDuration(options.ReadyWithin))
 		}

@@ -27,6 +27,7 @@ type UninstallOptions struct {
 
 // Uninstall removes every database at or below paths, whatever its lifetime, and the folders that this empties.
 // It is all or nothing: if one is in use or unknown, it removes none and returns a [*NotFreeError].
+// A file that was named and is not known to be a database stays, and is an error after the rest has gone.
 // With an error it also returns a report, if it got as far as one.
 func Uninstall(ctx context.Context, paths []string, options UninstallOptions) (*Report, error) {
 	var approved map[string]bool
@@ -35,18 +36,15 @@ func Uninstall(ctx context.Context, paths []string, options UninstallOptions) (*
 		if err != nil {
 			return nil, err
 		}
-		if plan.State() != Free {
-			return plan, &NotFreeError{unchanged(plan)}
+		if plan.state() != Free {
+			report := plan.unchanged()
+			return report, &NotFreeError{report}
 		}
 		if err := checkLimit(plan); err != nil || options.DryRun {
-			return plan, err
+			return plan.report(), err
 		}
-		approved = map[string]bool{}
-		for _, d := range plan.Databases {
-			approved[d.Path] = d.Action == WouldRemove
-		}
-		if count, _ := plan.Total(WouldRemove); count > 0 && !options.Confirm(plan) {
-			return unchanged(plan), ErrDeclined
+		if approved = plan.due(); len(approved) > 0 && !options.Confirm(plan.report()) {
+			return plan.unchanged(), ErrDeclined
 		}
 		options.MissingOK = true
 	}
@@ -58,14 +56,14 @@ func Uninstall(ctx context.Context, paths []string, options UninstallOptions) (*
 		return nil, err
 	}
 	defer g.Release()
-	for _, d := range g.report.Databases {
-		if approved != nil && d.Action == WouldRemove && !approved[d.Path] {
-			return unchanged(g.report), fmt.Errorf("%s appeared after the question was asked, so nothing was removed; run it again", d.Path)
+	for path := range g.found.due() {
+		if approved != nil && !approved[path] {
+			return g.found.unchanged(), fmt.Errorf("%s appeared after the question was asked, so nothing was removed; run it again", path)
 		}
 	}
 	failpoint.At("uninstall.fenced")
 	if err := ctx.Err(); err != nil {
-		return unchanged(g.report), err
+		return g.found.unchanged(), err
 	}
 	return g.Remove()
 }
@@ -73,47 +71,48 @@ func Uninstall(ctx context.Context, paths []string, options UninstallOptions) (*
 // Remove removes the guarded databases, all or none, and the folders that this empties. Then it releases the
 // guard. If a program without ownerdb has opened one meanwhile, it returns a [*NotFreeError].
 func (g *Guard) Remove() (*Report, error) {
-	if g.holds == nil && g.bars == nil && len(g.report.Databases) > 0 {
+	if g.released {
 		return nil, errors.New("the guard has been released")
 	}
 	defer g.Release()
-	s, report := g.survey, g.report
+	s := g.survey
 	s.ctx = context.WithoutCancel(s.ctx)
-	s.remove(g.holds, true)
-	report.Databases = report.Databases[:0]
-	for _, h := range g.holds {
-		report.Databases = append(report.Databases, h.result)
-		h.release() // the bars still stand
-	}
-	sortByPath(report.Databases)
-	for i := range report.Databases {
-		switch d := &report.Databases[i]; {
-		case d.Action == Failed:
-			return report, fmt.Errorf("cannot remove %s: %s", d.Path, d.Reason)
-		case d.State == InUse:
+	g.held.remove(s.ctx, true)
+	g.held.release() // the bars still stand
+	var left error
+	for _, e := range g.found.entries {
+		switch {
+		case e.Action == Failed:
+			return g.Report(), fmt.Errorf("cannot remove %s: %s", e.Path, e.Reason)
+		case e.State == InUse:
 			g.Release()
-			refused := *d
-			if s.settle(report.Databases[i : i+1]); d.State != InUse { // it has left again, but it was the reason
-				*d = refused
+			refused := *e
+			s.findHolders([]*entry{e})
+			if e.State != InUse { // it has left again, but it was the reason
+				*e = refused
 			}
+			report := g.Report()
 			return report, &NotFreeError{report}
+		case e.Action == Kept && e.named && left == nil:
+			left = fmt.Errorf("%s was not removed: %s", e.Path, e.Reason)
 		}
 	}
-	g.prune()
-	return report, nil
+	report := g.Report()
+	g.prune(report)
+	return report, left
 }
 
 // prune removes the folders that the removal has emptied, up to and with the roots, and lists what is left.
-func (g *Guard) prune() {
+func (g *Guard) prune(report *Report) {
 	roots, touched := map[string]root{}, map[string]bool{}
 	for _, r := range g.survey.roots {
 		if r.isDir {
 			roots[r.path], touched[r.path] = r, false
 		}
 	}
-	for _, d := range g.report.Databases {
+	for _, e := range g.found.entries {
 		var trail []string
-		for dir, below := filepath.Dir(d.Path), d.Path; d.Action == Removed && dir != below && !touched[dir]; dir, below = filepath.Dir(dir), dir {
+		for dir, below := filepath.Dir(e.Path), e.Path; e.Action == Removed && dir != below && !touched[dir]; dir, below = filepath.Dir(dir), dir {
 			if trail = append(trail, dir); roots[dir].isDir || touched[filepath.Dir(dir)] {
 				for _, dir := range trail {
 					touched[dir] = true
@@ -125,7 +124,7 @@ func (g *Guard) prune() {
 		entries, _ := os.ReadDir(dir)
 		for _, entry := range entries {
 			if _, visited := touched[filepath.Join(dir, entry.Name())]; !visited {
-				g.report.Left = append(g.report.Left, filepath.Join(dir, entry.Name()))
+				report.Left = append(report.Left, filepath.Join(dir, entry.Name()))
 			}
 		}
 		if len(entries) > 0 || !touched[dir] {
@@ -133,10 +132,10 @@ func (g *Guard) prune() {
 		}
 		// A root that was reached through a link stays, so that the link does not dangle.
 		if link, _ := os.Readlink(filepath.Clean(roots[dir].typed)); link == "" && osfile.RemoveDir(dir) == nil {
-			g.report.RemovedFolders = append(g.report.RemovedFolders, dir)
+			report.RemovedFolders = append(report.RemovedFolders, dir)
 		} else {
-			g.report.Left = append(g.report.Left, dir)
+			report.Left = append(report.Left, dir)
 		}
 	}
-	slices.Sort(g.report.Left)
+	slices.Sort(report.Left)
 }

@@ -7,17 +7,16 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
+	"github.com/ownerdb/ownerdb/internal/family"
 	"github.com/ownerdb/ownerdb/internal/osfile"
-	"github.com/ownerdb/ownerdb/internal/sidecar"
 )
 
 const (
 	// workers pay off beyond the number of cores, since removals wait for the disk. This many keep a walk
-	// within 64 descriptors: each has a directory, a sidecar and a database open.
+	// within 64 descriptors: each has a directory, a sidecar, a database and its companions open.
 	workers = 8
 	// chunkSize is how many families a worker takes at a time.
 	chunkSize = 256
@@ -59,52 +58,67 @@ func (f *folder) done() {
 	}
 }
 
-// A target is a name that may be a database.
-type target struct {
-	at   *folder
+func (f *folder) place(name string, seen family.Set, named bool) family.Place {
+	return family.Place{Dir: f.Dir, Device: f.info.Dev, Name: name, Seen: seen, Named: named}
+}
+
+// A candidate is a name that may be a database, and the names of its family that were seen.
+type candidate struct {
 	name string
-	origin
+	seen family.Set
 }
 
-// A task is a directory to list or, with targets, names to visit.
+// A task is a directory to list or, with candidates, names to visit.
 type task struct {
-	path     string
-	id       osfile.ID
-	inPublic bool // its parent is open to all users
-	at       *folder
-	targets  []target
+	path       string
+	id         osfile.ID // zero for a root
+	inPublic   bool      // its parent is open to all users
+	at         *folder
+	candidates []candidate
 }
 
-// A walker visits every family below a survey's roots, listing each directory once.
+// A visitor judges what is at a place into the entry. It returns the names that look like those of the family's
+// members and are something else, so that they are visited too.
+type visitor func(e *entry, at *folder, place family.Place) (strangers []string)
+
+// A walker visits every family below a survey's roots once.
 type walker struct {
 	*survey
-	visit func(target) (Database, bool)
-	// enter, if set, is called before a directory is listed. gate marks one whose bar nothing above stands in for.
-	enter func(f *folder, gate bool) error
+	visit visitor
+	enter func(f *folder, exposed bool) error
+	named map[string]bool // the paths that the caller gave as files
 
 	mu      sync.Mutex
 	wake    sync.Cond
 	tasks   []task // a stack, so that an open directory is finished before the next is opened
 	busy    int
 	entered map[osfile.ID]bool
-	report  Report
+	visited map[string]bool // only the paths that could come up twice
+	found   findings
 }
 
-func (w *walker) run() *Report {
-	w.wake.L, w.entered, w.report.Databases = &w.mu, map[osfile.ID]bool{}, []Database{}
-	named := map[string][]target{}
-	for _, r := range w.roots {
+// walk visits every family, several at a time. enter, if set, is called before a directory is listed. exposed is
+// true for a root, and for a private directory under a public one, where openers ignore a bar that is further up.
+func (s *survey) walk(visit visitor, enter func(f *folder, exposed bool) error) *findings {
+	w := &walker{
+		survey: s, visit: visit, enter: enter,
+		named: map[string]bool{}, entered: map[osfile.ID]bool{}, visited: map[string]bool{},
+	}
+	w.wake.L = &w.mu
+	files := map[string][]candidate{}
+	for _, r := range s.roots {
 		switch dir, name := filepath.Split(r.path); {
-		case r.missing || w.exclude.match(r.path):
+		case r.missing || s.exclude.match(r.path):
 		case r.isDir:
 			w.tasks = append(w.tasks, task{path: r.path})
 		default:
-			named[dir] = append(named[dir], target{name: name, origin: origin{which: sidecar.Everything, named: true}})
+			w.named[r.path] = true
+			files[dir] = append(files[dir], candidate{name, family.Everything})
 		}
 	}
-	alone := len(w.tasks) == 0 && len(w.roots) <= chunkSize
-	for dir, targets := range named {
-		w.tasks = append(w.tasks, task{path: filepath.Clean(dir), targets: targets})
+	alone := len(w.tasks) == 0 && len(s.roots) <= chunkSize
+	for dir, candidates := range files {
+		w.tasks = append(w.tasks, task{path: filepath.Clean(dir), candidates: candidates})
 	}
 	var others sync.WaitGroup
 	for i := 1; i < workers && !alone; i++ {
@@ -113,28 +127,10 @@ func (w *walker) run() *Report {
 	w.work()
 	others.Wait()
 
-	sortByPath(w.report.Databases)
-	w.report.Databases = slices.CompactFunc(w.report.Databases, func(a, b Database) bool { return a.Path == b.Path })
-	slices.SortFunc(w.report.Unreadable, func(a, b Problem) int { return cmp.Compare(a.Path, b.Path) })
-	slices.Sort(w.report.OtherFilesystems)
-	report := w.report
-	return &report
-}
-
-// sortByPath sorts indices and then moves each database once, since a Database is large.
-func sortByPath(all []Database) {
-	from := make([]int32, len(all))
-	for i := range from {
-		from[i] = int32(i)
-	}
-	slices.SortFunc(from, func(a, b int32) int { return strings.Compare(all[a].Path, all[b].Path) })
-	for i := range from {
-		at := int32(i)
-		for next := from[at]; next != int32(i); at, next = next, from[next] {
-			all[at], all[next], from[at] = all[next], all[at], at
-		}
-		from[at] = at
-	}
+	slices.SortFunc(w.found.entries, func(a, b *entry) int { return cmp.Compare(a.Path, b.Path) })
+	slices.SortFunc(w.found.unreadable, func(a, b Problem) int { return cmp.Compare(a.Path, b.Path) })
+	slices.Sort(w.found.otherFilesystems)
+	return &w.found
 }
 
 func (w *walker) work() {
@@ -149,11 +145,10 @@ func (w *walker) work() {
 		w.tasks = slices.Delete(w.tasks, len(w.tasks)-1, len(w.tasks))
 		w.busy++
 		w.mu.Unlock()
-		err := w.do(next)
-		w.mu.Lock()
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			w.report.Unreadable = append(w.report.Unreadable, Problem{next.path, err.Error()})
+		if err := w.do(next); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			w.cannotSearch(next.path, err)
 		}
+		w.mu.Lock()
 		w.busy--
 		w.wake.Broadcast()
 	}
@@ -170,53 +165,75 @@ func (w *walker) do(t task) (err error) {
 	}
 	defer t.at.done()
 	var more []task
-	if t.targets == nil {
-		if t.targets, more, err = w.list(t); err != nil {
+	if t.candidates == nil {
+		if t.candidates, more, err = w.list(t); err != nil {
 			return err
 		}
 	}
-	for len(t.targets) > chunkSize {
-		cut := len(t.targets) - chunkSize
-		more = append(more, task{path: t.path, at: t.at.use(), targets: t.targets[cut:]})
-		t.targets = t.targets[:cut]
+	for len(t.candidates) > chunkSize {
+		cut := len(t.candidates) - chunkSize
+		more = append(more, task{path: t.path, at: t.at.use(), candidates: t.candidates[cut:]})
+		t.candidates = t.candidates[:cut]
 	}
-	w.locked(func() { w.tasks = append(w.tasks, more...) })
-
-	for i := 0; i < len(t.targets) && w.ctx.Err() == nil; i++ {
-		next := t.targets[i]
-		next.at, next.folder = t.at, t.at.info.ID
-		for {
-			d, listed := w.visit(next)
-			if listed {
-				w.add(&d)
+	w.locked(func() {
+		w.tasks = append(w.tasks, more...)
+		w.wake.Broadcast()
+	})
+	e := new(entry)
+	for queue := slices.Clip(t.candidates); len(queue) > 0 && w.ctx.Err() == nil; queue = queue[1:] {
+		c := queue[0]
+		named, first := w.admit(t.at, c.name)
+		if !first {
+			continue
+		}
+		*e = entry{folder: t.at.info.ID, named: named}
+		for _, name := range w.visit(e, t.at, t.at.place(c.name, c.seen, named)) {
+			if w.below(t.at.Join(name)) {
+				queue = append(queue, candidate{name, family.Everything})
 			}
-			if !d.foreign {
-				break
-			}
-			// What has the sidecar's name may be a database itself.
-			next.name, next.which, next.named = next.name+sidecar.Suffix, sidecar.Everything, false
+		}
+		if e.Action != "" {
+			w.add(e)
+			e = new(entry)
 		}
 	}
 	return nil
 }
 
-func (w *walker) add(d *Database) {
+// admit reports whether the caller has named the path, and whether this is its first visit.
+func (w *walker) admit(at *folder, name string) (named, first bool) {
+	named = len(w.named) > 0 && w.named[at.Join(name)]
+	if _, as := family.Split(name); as == family.HasDB && !named {
+		return false, true
+	}
+	w.locked(func() {
+		first = !w.visited[at.Join(name)]
+		w.visited[at.Join(name)] = true
+	})
+	return named, first
+}
+
+func (w *walker) add(e *entry) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.report.Databases = append(w.report.Databases, *d); w.Progress != nil {
-		w.Progress(len(w.report.Databases))
+	w.found.entries = append(w.found.entries, e)
+	if w.Progress != nil {
+		w.Progress(len(w.found.entries))
 	}
+}
+
+func (w *walker) cannotSearch(path string, err error) {
+	w.locked(func() { w.found.unreadable = append(w.found.unreadable, Problem{path, pathBytes(path), err.Error()}) })
 }
 
 func (w *walker) locked(f func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	f()
-	w.wake.Broadcast()
 }
 
 // list groups a directory's files into families, and finds its subdirectories.
-func (w *walker) list(t task) (targets []target, subdirs []task, err error) {
+func (w *walker) list(t task) (candidates []candidate, subdirs []task, err error) {
 	dir, again := t.at, false
 	w.locked(func() {
 		again = w.entered[dir.info.ID]
@@ -231,13 +248,13 @@ func (w *walker) list(t task) (targets []target, subdirs []task, err error) {
 			return nil, nil, err
 		}
 	}
-	families := map[string]sidecar.Set{}
+	families := map[string]family.Set{}
 	for err == nil && w.ctx.Err() == nil {
 		var entries []fs.DirEntry
 		entries, err = dir.List()
 		for _, entry := range entries {
 			if name := entry.Name(); entry.Type()&^fs.ModeIrregular == 0 { // Windows calls a file in the cloud irregular
-				db, as := sidecar.Split(name)
+				db, as := family.Split(name)
 				families[db] |= as
 			} else if entry.IsDir() {
 				subdirs = w.descend(subdirs, dir, name, public)
@@ -247,26 +264,14 @@ func (w *walker) list(t task) (targets []target, subdirs []task, err error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, nil, err
 	}
-	// A name such as "travel-journal" may be a database of its own.
-	for db, which := range families {
-		for m := sidecar.WAL; m < sidecar.Members; m++ {
-			if which.Has(m) && (m == sidecar.Journal || !which.Has(sidecar.DB)) {
-				families[m.Name(db)] |= sidecar.HasDB
-			}
+	candidates = make([]candidate, 0, len(families))
+	for db, seen := range families {
+		if _, as := family.Split(db); as != family.HasDB {
+			seen = family.Everything // its own file was counted with another family
 		}
+		candidates = append(candidates, candidate{db, seen})
 	}
-	targets = make([]target, 0, len(families))
-	expected := 0
-	for db, which := range families {
-		if w.exclude == nil || !w.exclude.match(dir.Join(db)) {
-			targets = append(targets, target{name: db, origin: origin{which: which}})
-			if which&sidecar.HasSidecar != 0 {
-				expected++
-			}
-		}
-	}
-	w.locked(func() { w.report.Databases = slices.Grow(w.report.Databases, expected) })
-	return targets, subdirs, nil
+	return candidates, subdirs, nil
 }
 
 func (w *walker) descend(subdirs []task, dir *folder, name string, public bool) []task {
@@ -274,10 +279,10 @@ func (w *walker) descend(subdirs []task, dir *folder, name string, public bool) 
 	switch info, err := dir.Stat(name); {
 	case errors.Is(err, fs.ErrNotExist) || w.exclude.match(path):
 	case err != nil:
-		w.locked(func() { w.report.Unreadable = append(w.report.Unreadable, Problem{path, err.Error()}) })
+		w.cannotSearch(path, err)
 	case !info.Mode.IsDir():
 	case w.oneFilesystem && info.Dev != dir.info.Dev:
-		w.locked(func() { w.report.OtherFilesystems = append(w.report.OtherFilesystems, path) })
+		w.locked(func() { w.found.otherFilesystems = append(w.found.otherFilesystems, path) })
 	default:
 		return append(subdirs, task{path: path, id: info.ID, inPublic: public})
 	}

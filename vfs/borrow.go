@@ -1,6 +1,10 @@
 package vfs
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/ownerdb/ownerdb/internal/claim"
+)
 
 // Connections that come without a pool share an owner when their URIs agree. With a claim each, the kernel
 // would walk a thousand pins for every lock of a thousand connections.
@@ -8,6 +12,7 @@ type ownerKey struct {
 	path     string
 	options  Options
 	writable bool
+	attached bool // it has inherited the VFS, and so is a guest that uses the database
 }
 
 var (
@@ -22,7 +27,8 @@ func borrow(key ownerKey) *Owner {
 	o := borrowed[key]
 	if o == nil {
 		o = &Owner{options: key.options, key: key}
-		o.request, _ = key.options.request()
+		o.request, _ = claim.Options(key.options).Request()
+		o.request.Passive = o.request.Passive && !key.attached
 		if !key.options.Singleton {
 			borrowed[key] = o
 		}

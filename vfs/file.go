@@ -9,7 +9,7 @@ import (
 type file struct {
 	engine.File
 	owner *Owner
-	claim *claim
+	claim *holding
 }
 
 // The engine finds these by type assertion and does not follow Unwrap, so one left out would be lost silently.

@@ -11,7 +11,8 @@ import (
 
 	engine "github.com/ncruces/go-sqlite3/vfs"
 
-	"github.com/ownerdb/ownerdb/internal/lifetime"
+	"github.com/ownerdb/ownerdb/internal/claim"
+	"github.com/ownerdb/ownerdb/internal/family"
 	"github.com/ownerdb/ownerdb/internal/osfile"
 	"github.com/ownerdb/ownerdb/internal/sidecar"
 )
@@ -26,15 +27,15 @@ type Owner struct {
 	users   int // guarded by borrowedMu
 
 	mu      sync.Mutex
-	request sidecar.Request
-	current *claim // the one that new connections join
+	request claim.Request
+	current *holding // the one that new connections join
 	files   int
 	closed  bool
 }
 
-// A claim counts the open files that share it. An owner has more than one only if its database was replaced.
-type claim struct {
-	*sidecar.Claim
+// A holding is a claim, and counts the open files that share it. An owner has more than one only if its database was replaced.
+type holding struct {
+	*claim.Claim
 	path  string // as the engine wrote it
 	files int
 	// unwritable is set if the database was asked for with write access and could only be had without.
@@ -46,7 +47,7 @@ var owners atomic.Uint64
 // NewOwner returns an owner whose databases are opened by base, or with nil are the system's files, unencrypted.
 // It claims nothing yet.
 func NewOwner(base engine.VFS, options Options) (*Owner, error) {
-	request, err := options.request()
+	request, err := claim.Options(options).Request()
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +73,7 @@ func (o *Owner) Hold(ctx context.Context, path string, readOnly bool) error {
 	if err != nil {
 		return nil // the first connection reports what is wrong with the path
 	}
-	if db, _ := sidecar.StatFile(osfile.Anywhere, path); !db.Exists {
+	if !family.Exists(path) {
 		return nil
 	}
 	access := osfile.Write
@@ -86,7 +87,7 @@ func (o *Owner) Hold(ctx context.Context, path string, readOnly bool) error {
 }
 
 // join makes sure that the owner holds the database at path, and counts the file that open opens under that claim.
-func (o *Owner) join(ctx context.Context, path string, access osfile.Access, open func(readOnly bool) error) (*claim, error) {
+func (o *Owner) join(ctx context.Context, path string, access osfile.Access, open func(readOnly bool) error) (*holding, error) {
 	start := time.Now()
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -125,8 +126,8 @@ func (o *Owner) join(ctx context.Context, path string, access osfile.Access, ope
 	}
 	if fresh {
 		o.current = c
-		if l := o.request.Lifetime; o.name != "" && l != nil && l.Kind != lifetime.Keep {
-			o.request.Lifetime = nil // the pool has not declared a file that replaces this one short-lived
+		if l := o.request.Lifetime; o.name != "" && l != nil && l.Expires() {
+			o.request.LeaveLifetime = true // the pool has not declared a file that replaces this one short-lived
 		}
 	}
 	if open != nil {
@@ -141,7 +142,7 @@ func (o *Owner) join(ctx context.Context, path string, access osfile.Access, ope
 
 // acquire makes a read-only open a guest. Like SQLite's own VFSes, and unlike the engine's,
 // it makes do with reading a file that cannot be written.
-func acquire(ctx context.Context, path string, request sidecar.Request) (*claim, error) {
+func acquire(ctx context.Context, path string, request claim.Request) (*holding, error) {
 	resolved, err := osfile.Resolve(path)
 	if err != nil {
 		return nil, err
@@ -149,15 +150,15 @@ func acquire(ctx context.Context, path string, request sidecar.Request) (*claim,
 	if request.Access == osfile.Read {
 		request.Role = sidecar.RoleGuest
 	}
-	held, err := sidecar.Acquire(ctx, resolved, request)
-	if err != nil && request.Access != osfile.Read && sidecar.ReadOnly(err) {
+	held, err := claim.Acquire(ctx, resolved, request)
+	if err != nil && request.Access != osfile.Read && osfile.ReadOnly(err) {
 		request.Access = osfile.Read
 		if c, readErr := acquire(ctx, path, request); readErr == nil {
 			c.unwritable = true
 			return c, nil
 		}
 	}
-	return &claim{Claim: held, path: path}, err
+	return &holding{Claim: held, path: path}, err
 }
 
 func sameFile(a, b string) bool {
@@ -166,10 +167,10 @@ func sameFile(a, b string) bool {
 	return err == nil && same
 }
 
-func (c *claim) recount() { _ = c.Update(func(s *sidecar.Stamp) { s.Connections = c.files }) }
+func (c *holding) recount() { _ = c.Update(func(s *sidecar.Stamp) { s.Connections = c.files }) }
 
 // leave is the end of a file that join counted.
-func (o *Owner) leave(c *claim) {
+func (o *Owner) leave(c *holding) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	c.files--
@@ -216,8 +217,7 @@ func (o *Owner) Abandon() {
 	if o.current != nil && o.files == 0 {
 		o.current.Abandon()
 		o.current = nil
-		request, _ := o.options.request()
-		o.request.Lifetime = request.Lifetime
+		o.request.LeaveLifetime = false
 	}
 }
 

@@ -22,7 +22,6 @@ import (
 	engine "github.com/ncruces/go-sqlite3/vfs"
 
 	"github.com/ownerdb/ownerdb/internal/osfile"
-	"github.com/ownerdb/ownerdb/internal/sidecar"
 )
 
 // Name is the name under which importing this package registers the VFS.
@@ -86,7 +85,8 @@ func (w *wrapper) OpenFilename(name *engine.Filename, flags engine.OpenFlag) (en
 	if err != nil {
 		return nil, flags, cannotOpen(err)
 	}
-	options.Guest = options.Guest || !query.Has("vfs")
+	attached := !options.Guest && !query.Has("vfs")
+	options.Guest = options.Guest || attached
 	path := name.String()
 	if !w.onDisk() {
 		base, outFlags, err := vfsutil.WrapOpenFilename(w.VFS, name, flags)
@@ -108,7 +108,7 @@ func (w *wrapper) OpenFilename(name *engine.Filename, flags engine.OpenFlag) (en
 		if owner != nil {
 			options.Label, options.Wait = owner.options.Label, owner.options.Wait
 		}
-		owner = borrow(ownerKey{path, options, access&osfile.Write != 0})
+		owner = borrow(ownerKey{path, options, access&osfile.Write != 0, attached})
 	}
 	f := &file{owner: owner}
 	var baseErr error
@@ -136,22 +136,3 @@ func (w *wrapper) OpenFilename(name *engine.Filename, flags engine.OpenFlag) (en
 func cannotOpen(err error) error {
 	return engine.SystemError(err, sqlite3.CANTOPEN)
 }
-
-// The errors that an open can fail with, and what they tell. Find them with [errors.As].
-type (
-	// A SingletonError says that another singleton has the database, and names it.
-	SingletonError = sidecar.SingletonError
-	// A FencedError says that cleanup held the database for longer than the opener would wait, and names it.
-	FencedError = sidecar.FencedError
-	// A Holder is a live process that holds a database.
-	Holder = sidecar.Holder
-	// Status says whether an owner is serving.
-	Status = sidecar.Status
-)
-
-// The statuses of an owner.
-const (
-	Starting = sidecar.Starting
-	Ready    = sidecar.Ready
-	Orphaned = sidecar.Orphaned
-)

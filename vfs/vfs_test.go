@@ -118,7 +118,7 @@ func TestFailedOpenLeavesNoSidecar(t *testing.T) {
 		"vfs=ownerdb&_owner_lifetme=1d":                        "unknown key",
 		"vfs=ownerdb&_owner_lifetime=soon":                     "bad lifetime",
 		"vfs=ownerdb&_owner_wait=5":                            "no unit",
-		"vfs=ownerdb&_owner_singleton=maybe":                   "neither true nor false",
+		"vfs=ownerdb&_owner_singleton=maybe":                   "want 1, true",
 		"vfs=ownerdb&_owner_lifetime=1d&_owner_lifetime=keep":  "twice",
 		"vfs=ownerdb&_owner=" + strings.Repeat("x", 129):       "limit is 128",
 		"vfs=ownerdb&mode=rw":                                  "unable to open",

@@ -7,6 +7,10 @@ import (
 	"time"
 )
 
+// Moment is how long a step that takes microseconds is waited for, on a loaded machine,
+// before its process is taken to be stopped.
+const Moment = 3 * time.Second
+
 const (
 	first = 50 * time.Microsecond // about one claim or one removal
 	last  = 20 * time.Millisecond // too short for a person to notice

@@ -70,6 +70,9 @@ func (l *Lifetime) UnmarshalText(b []byte) (err error) {
 	return err
 }
 
+// Valid reports whether l can be stored.
+func (l Lifetime) Valid() bool { return l.Kind <= Keep && l.Idle >= 0 }
+
 // Expires reports whether gc without flags ever removes a database with this lifetime.
 func (l Lifetime) Expires() bool { return l.Kind == Ephemeral || l.Kind == Timed }
 
@@ -77,4 +80,12 @@ func (l Lifetime) Expires() bool { return l.Kind == Ephemeral || l.Kind == Timed
 func (l Lifetime) Outlasts(other Lifetime) bool {
 	rank := [...]int{Ephemeral: 0, Timed: 1, None: 2, Keep: 3, Unknown: 3}
 	return rank[l.Kind] > rank[other.Kind] || l.Kind == other.Kind && l.Idle > other.Idle
+}
+
+// Longer returns the one of a and b that keeps data longer.
+func Longer(a, b Lifetime) Lifetime {
+	if b.Outlasts(a) {
+		return b
+	}
+	return a
 }

@@ -12,7 +12,12 @@ import (
 
 type (
 	dirSys  struct{ fd int }
-	fileSys struct{ fd int }
+	fileSys struct {
+		fd        int
+		writable  bool
+		protected bool     // it has a flock
+		file      *os.File // has taken over the descriptor, if set
+	}
 )
 
 var anywhere = dirSys{unix.AT_FDCWD}
@@ -25,9 +30,9 @@ func retry(call func() error) error {
 	}
 }
 
-func openAt(dirfd int, name string, flags int) (fd int, err error) {
+func openAt(dirfd int, name string, flags int, mode uint32) (fd int, err error) {
 	err = retry(func() error {
-		fd, err = unix.Openat(dirfd, name, flags|unix.O_CLOEXEC|unix.O_NOFOLLOW, 0o666)
+		fd, err = unix.Openat(dirfd, name, flags|unix.O_CLOEXEC|unix.O_NOFOLLOW, mode)
 		return err
 	})
 	return fd, err
@@ -35,7 +40,7 @@ func openAt(dirfd int, name string, flags int) (fd int, err error) {
 
 // OpenDir opens the directory at path.
 func OpenDir(path string) (*Dir, error) {
-	fd, err := openAt(unix.AT_FDCWD, path, unix.O_RDONLY|unix.O_DIRECTORY)
+	fd, err := openAt(unix.AT_FDCWD, path, unix.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil {
 		return nil, Anywhere.fail("open", path, err)
 	}
@@ -80,14 +85,18 @@ func (d *Dir) Open(name string, a Access) (*File, error) {
 	if a&New != 0 {
 		flags |= unix.O_CREAT | unix.O_EXCL
 	}
-	fd, err := openAt(d.sys.fd, name, flags)
+	mode := uint32(0o666)
+	if a&Private != 0 {
+		mode = 0o600
+	}
+	fd, err := openAt(d.sys.fd, name, flags, mode)
 	if errors.Is(err, unix.EAGAIN) {
 		err = ErrBusy
 	}
 	if err != nil {
 		return nil, d.fail("open", name, err)
 	}
-	return &File{dir: d, name: name, sys: fileSys{fd}}, nil
+	return &File{dir: d, name: name, sys: fileSys{fd: fd, writable: a&Write != 0}}, nil
 }
 
 // Remove unlinks the named file.
@@ -154,29 +163,29 @@ func (f *File) Match(have, want Info, give bool) {
 	}
 }
 
-// Close unlocks and closes f. Like any close, it drops this process's POSIX locks on the file:
-// see [File.CloseGently].
+// Close unlocks and closes f. Like any close, it drops this process's POSIX locks on the file,
+// so a file that may be a database is closed by package inuse.
 func (f *File) Close() {
 	f.UnlockAll()
-	_ = unix.Close(f.sys.fd)
-	f.sys.fd = -1
-}
-
-// Bequeath lets child processes inherit f and its locks, until the function that it returns is called.
-func (f *File) Bequeath() (stop func(), err error) { return bequeath(f.sys.fd) }
-
-// Bequeath lets child processes inherit d and its flags, until the function that it returns is called.
-func (d *Dir) Bequeath() (stop func(), err error) { return bequeath(d.sys.fd) }
-
-func bequeath(fd int) (stop func(), err error) {
-	const scriptable = 10 // shell scripts redirect the descriptors below this
-	if fd >= scriptable {
-		_, err = unix.FcntlInt(uintptr(fd), unix.F_SETFD, 0)
-		return func() { unix.CloseOnExec(fd) }, os.NewSyscallError("fcntl", err)
+	if f.sys.file != nil {
+		f.Unlease() // a child that has inherited f would keep the lease
+		f.sys.file.Close()
+	} else {
+		_ = unix.Close(f.sys.fd)
 	}
-	high, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD, scriptable)
-	return func() { _ = unix.Close(high) }, os.NewSyscallError("fcntl", err)
+	f.sys = fileSys{fd: -1}
 }
+
+// Inheritable returns f as a file to give to a child process, which then shares its locks. f still closes it.
+func (f *File) Inheritable() *os.File {
+	if f.sys.file == nil {
+		f.sys.file = os.NewFile(uintptr(f.sys.fd), f.dir.Join(f.name))
+	}
+	return f.sys.file
+}
+
+// Inheritable returns d as a file to give to a child process, which then shares its flags. d still closes it.
+func (d *Dir) Inheritable() *os.File { return d.listable() }
 
 // Limit returns how many files this process may have open.
 func Limit() int {

@@ -109,23 +109,11 @@ func (f *File) Close() {
 	f.sys.handle = windows.InvalidHandle
 }
 
-// CloseGently is Close: here no lock belongs to the process as a whole.
-func (f *File) CloseGently() { f.Close() }
+// Inheritable returns nil: a lock ends with the process that took it, whoever inherits the handle.
+func (f *File) Inheritable() *os.File { return nil }
 
-// Bequeath does nothing: a lock ends with the process that took it, whoever inherits the handle.
-func (f *File) Bequeath() (stop func(), err error) { return func() {}, nil }
-
-// Bequeath does nothing, as for a File.
-func (d *Dir) Bequeath() (stop func(), err error) { return func() {}, nil }
+// Inheritable returns nil, as for a File.
+func (d *Dir) Inheritable() *os.File { return nil }
 
 // Limit returns how many files this process may have open.
 func Limit() int { return 1 << 24 }
-
-// Own is empty: opening and closing a file costs this process none of its locks.
-type Own map[ID][]int
-
-// ListOwn returns nil.
-func ListOwn() Own { return nil }
-
-// Peek returns false.
-func (Own) Peek(ID, []byte) bool { return false }

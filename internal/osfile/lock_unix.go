@@ -55,4 +55,8 @@ func (f *File) UnlockAll() {
 		f.Unlock(everything)
 		f.locked = false
 	}
+	if f.sys.protected {
+		_ = unix.Flock(f.sys.fd, unix.LOCK_UN)
+		f.sys.protected = false
+	}
 }

@@ -35,12 +35,13 @@ type Info struct {
 // Access says how to open a file.
 type Access int
 
-// Create and New add to Read or Write.
+// Create, New and Private add to Read or Write.
 const (
-	Read   Access = 0
-	Write  Access = 1 << iota // and read
-	Create                    // if it is missing
-	New                       // create it, or fail with fs.ErrExist
+	Read    Access = 0
+	Write   Access = 1 << iota // and read
+	Create                     // if it is missing
+	New                        // create it, or fail with fs.ErrExist
+	Private                    // what is created is for its user only, on Unix
 )
 
 // A Mount describes the file system under a directory.
@@ -102,6 +103,9 @@ type File struct {
 }
 
 func (f *File) fail(op string, err error) error { return f.dir.fail(op, f.name, err) }
+
+// Leased reports whether f has been given a lease and has not given it up.
+func (f *File) Leased() bool { return f.leased }
 
 // Renamed tells f the name that its file has been given in the same directory.
 func (f *File) Renamed(name string) { f.name = name }

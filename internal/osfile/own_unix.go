@@ -5,87 +5,58 @@ package osfile
 import (
 	"os"
 	"strconv"
-	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// C SQLite and its translations use POSIX locks, which belong to the process and all end when it closes
-// any descriptor of the file. So ownerdb must not open and close a database that its own process uses.
+// CloseDropsLocks says that closing any descriptor of a file ends all of the process's POSIX locks on it.
+const CloseDropsLocks = true
 
-// Own lists this process's descriptors of regular files at one moment.
-type Own map[ID][]int
+// A Descriptor is the number of a file that some part of this process has open.
+type Descriptor int
 
-// ListOwn lists them now.
-func ListOwn() Own {
-	own := Own{}
+// Descriptors lists this process's descriptors of regular files, and counts those of all kinds.
+func Descriptors() (files map[ID][]Descriptor, total int, err error) {
+	files = map[ID][]Descriptor{}
 	dir, err := OpenDir(ownDescriptors)
 	if err != nil {
-		return own
+		return files, 0, err
 	}
 	defer dir.Close()
-	names, _ := dir.listable().Readdirnames(-1)
+	names, err := dir.listable().Readdirnames(-1)
 	for _, name := range names {
 		if fd, err := strconv.Atoi(name); err == nil {
 			if info, err := statAt(fd, ""); err == nil && info.Mode.IsRegular() {
-				own[info.ID] = append(own[info.ID], fd)
+				files[info.ID] = append(files[info.ID], Descriptor(fd))
 			}
 		}
 	}
-	return own
+	return files, len(names), err
 }
 
-// Peek reports whether a listed descriptor still has the file open, and reads its first bytes through it.
-func (o Own) Peek(id ID, head []byte) bool {
-	for _, fd := range o[id] {
-		if info, err := statAt(fd, ""); err == nil && info.ID == id {
-			_, _ = unix.Pread(fd, head, 0)
-			return true
-		}
-	}
-	return false
+// Is reports whether the descriptor still has that file open.
+func (d Descriptor) Is(id ID) bool {
+	info, err := statAt(int(d), "")
+	return err == nil && info.ID == id
 }
 
-// parked holds the descriptors that wait to be closed.
-var parked sync.Map
-
-// CloseGently closes f unless that could drop a POSIX lock of this process.
-// Then f stays open, unlocked, until the risk has passed.
-func (f *File) CloseGently() {
-	f.UnlockAll()
-	if f.harmless() {
-		f.Close()
-		return
-	}
-	parked.Store(f.sys.fd, true)
-	go func() {
-		for !f.harmless() {
-			time.Sleep(20 * time.Millisecond)
-		}
-		parked.Delete(f.sys.fd)
-		f.Close()
-	}()
+// ReadAt reads through the descriptor without moving its offset.
+func (d Descriptor) ReadAt(b []byte, off int64) (int, error) {
+	n, err := unix.Pread(int(d), b, off)
+	return max(n, 0), os.NewSyscallError("pread", err)
 }
 
-func (f *File) harmless() bool {
-	// Under a lease nobody else has the file open, or can get it before the close is through.
-	if f.leased || f.Lease() == nil {
-		return true
-	}
+// Descriptor returns f's number.
+func (f *File) Descriptor() Descriptor { return Descriptor(f.sys.fd) }
+
+// OpenedAs reports whether f can stand in for a new [Anywhere] file with that path and access.
+func (f *File) OpenedAs(path string, access Access) bool {
+	return f.dir == Anywhere && f.name == path && f.sys.writable == (access&Write != 0)
+}
+
+// LockedHere reports whether the kernel shows a POSIX lock of this process on the file.
+// It names one lock only, so one of this process may lie hidden behind another's.
+func (f *File) LockedHere() bool {
 	other, err := getLock(f.sys.fd, unix.F_WRLCK, everything)
-	if err != nil || other.Type == unix.F_UNLCK {
-		return true
-	}
-	if int(other.Pid) == os.Getpid() {
-		return false
-	}
-	// The kernel names one lock only, and ours may lie behind it.
-	info, _ := f.Stat()
-	for _, fd := range ListOwn()[info.ID] {
-		if _, waiting := parked.Load(fd); fd != f.sys.fd && !waiting {
-			return false
-		}
-	}
-	return true
+	return err == nil && other.Type != unix.F_UNLCK && int(other.Pid) == os.Getpid()
 }

@@ -29,6 +29,7 @@ func statAt(fd int, name string) (Info, error) {
 		ID:       ID{uint64(uint32(st.Dev)), st.Ino},
 		Birth:    nanoseconds(st.Btim.Unix()),
 		Modified: nanoseconds(st.Mtim.Unix()),
+		Changed:  nanoseconds(st.Ctim.Unix()),
 		Size:     st.Size,
 		Mode:     fileMode(st.Mode),
 		UID:      st.Uid,

@@ -26,6 +26,7 @@ func statAt(fd int, name string) (Info, error) {
 	info := Info{
 		ID:       ID{unix.Mkdev(st.Dev_major, st.Dev_minor), st.Ino},
 		Modified: nanoseconds(st.Mtime.Sec, int64(st.Mtime.Nsec)),
+		Changed:  nanoseconds(st.Ctime.Sec, int64(st.Ctime.Nsec)),
 		Size:     int64(st.Size),
 		Mode:     fileMode(st.Mode),
 		UID:      st.Uid,
@@ -98,4 +99,10 @@ func (f *File) Unlease() {
 		_, _ = unix.FcntlInt(uintptr(f.sys.fd), unix.F_SETLEASE, unix.F_UNLCK)
 		f.leased = false
 	}
+}
+
+// Protect takes a shared flock, which makes systemd-tmpfiles pass over the file. It is for local file systems
+// only: NFS and SMB turn it into a lock on every byte, which would stop SQLite's writers.
+func (f *File) Protect() {
+	f.sys.protected = unix.Flock(f.sys.fd, unix.LOCK_SH|unix.LOCK_NB) == nil
 }

@@ -14,7 +14,6 @@ import (
 type (
 	dirSys  struct{}
 	fileSys struct{}
-	Own     map[ID][]int
 )
 
 var (
@@ -25,8 +24,6 @@ var (
 func OpenDir(string) (*Dir, error)              { return nil, errUnsupported }
 func MountOf(string) (Mount, error)             { return Mount{}, errUnsupported }
 func Limit() int                                { return 0 }
-func ListOwn() Own                              { return nil }
-func (Own) Peek(ID, []byte) bool                { return false }
 func (d *Dir) listable() *os.File               { return d.file }
 func (*Dir) Close()                             {}
 func (*Dir) Self() (Info, error)                { return Info{}, errUnsupported }
@@ -39,15 +36,14 @@ func (*Dir) Lower(Flag)                         {}
 func (*Dir) Raised(Flag) (bool, error)          { return false, errUnsupported }
 func (*Dir) Sign(int)                           {}
 func (*Dir) Signer() int                        { return 0 }
-func (*Dir) Bequeath() (func(), error)          { return nil, errUnsupported }
-func (*File) Bequeath() (func(), error)         { return nil, errUnsupported }
+func (*Dir) Inheritable() *os.File              { return nil }
+func (*File) Inheritable() *os.File             { return nil }
 func (*File) Stat() (Info, error)               { return Info{}, errUnsupported }
 func (*File) ReadAt([]byte, int64) (int, error) { return 0, errUnsupported }
 func (*File) WriteAt([]byte, int64) error       { return errUnsupported }
 func (*File) Sync() error                       { return errUnsupported }
 func (*File) Match(_, _ Info, _ bool)           {}
 func (*File) Close()                            {}
-func (*File) CloseGently()                      {}
 func (*File) Lease() error                      { return errUnsupported }
 func (*File) Unlease()                          {}
 func (*File) Unlock(Range)                      {}

@@ -37,8 +37,11 @@ var Parent = sync.OnceValue(func() ID {
 })
 
 // Launchers returns the parent and, while that is only a wrapper, its parents up to the real client.
-var Launchers = sync.OnceValue(func() []ID {
-	chain := []ID{Parent()}
+var Launchers = sync.OnceValue(func() []ID { return LaunchersFrom(Parent()) })
+
+// LaunchersFrom is [Launchers] for a child of parent.
+func LaunchersFrom(parent ID) []ID {
+	chain := []ID{parent}
 	for {
 		last := chain[len(chain)-1]
 		info, err := Lookup(last.PID)
@@ -51,7 +54,7 @@ var Launchers = sync.OnceValue(func() []ID {
 		}
 		chain = append(chain, above.ID)
 	}
-})
+}
 
 // isWrapper reports whether a command line is that of a program which only starts another and waits for it.
 func isWrapper(args []string) bool {

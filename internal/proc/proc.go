@@ -76,6 +76,20 @@ func (id ID) Find() (*os.Process, error) {
 	return p, nil
 }
 
+// Descends reports whether id is ancestor itself, or runs below it.
+func Descends(id, ancestor ID) bool {
+	const deepest = 1000 // Windows keeps the pid of a parent that has ended, so there may be a loop
+	pid := id.PID
+	for range deepest {
+		info, err := Lookup(pid)
+		if err != nil || info.ID == ancestor {
+			return err == nil
+		}
+		pid = info.Parent
+	}
+	return false
+}
+
 // Descendants returns the processes below root, parents first, and none unless root is certainly running.
 func Descendants(root ID) []ID {
 	if info, err := Lookup(root.PID); err != nil || info.ID != root {

@@ -136,7 +136,9 @@ func only(t *testing.T, code int, cmd *exec.Cmd) cleanup.Database {
 	return report.Databases[0]
 }
 
-func sweepAll(dir string) *exec.Cmd { return ownerdb("gc", dir, "--older-than", "0s", "--unmanaged") }
+func sweepAll(dir string) *exec.Cmd {
+	return ownerdb("gc", dir, "--older-than", "0s", "--unmanaged", "--ignore-lifetimes")
+}
 
 func wantOwners(t *testing.T, db string, want ...*testproc.Child) []cleanup.Holder {
 	t.Helper()
@@ -184,26 +186,10 @@ func until(t *testing.T, what string, happened func() bool) {
 	}
 }
 
-// skip skips a test, unless OWNERDB_TEST_ALL says that everything has been installed.
-func skip(t *testing.T, why string) {
-	t.Helper()
-	if os.Getenv("OWNERDB_TEST_ALL") != "" {
-		t.Fatal("cannot run:", why)
-	}
-	t.Skip(why)
-}
-
-func need(t *testing.T, programs ...string) {
-	t.Helper()
-	for _, program := range programs {
-		if _, err := exec.LookPath(program); err != nil {
-			skip(t, program+" is not installed")
-		}
-		if program == "python3" && exec.Command(program, "-c", "import sqlite3").Run() != nil {
-			skip(t, "python3 does not run") // on Windows it may be a stub that only points to the Store
-		}
-	}
-}
+var (
+	skip = testproc.Skip
+	need = testproc.Need
+)
 
 // python returns a command that opens a database with C SQLite, runs SQL, says "ready" and stays.
 func python(t *testing.T, db, script string) *exec.Cmd {

@@ -244,7 +244,7 @@ func exercise(t *testing.T, dir string, flags ...string) {
 func TestOverlayfs(t *testing.T) {
 	dir, _ := alicesDB(t)
 	lower, upper, work := t.TempDir(), t.TempDir(), t.TempDir()
-	closed(t, filepath.Join(lower, "a.db"))
+	closed(t, filepath.Join(lower, "a.db")+"?_owner=actor")
 	mount(t, "overlay", dir, "overlay", 0, "lowerdir="+lower+",upperdir="+upper+",workdir="+work)
 	exercise(t, dir)
 }

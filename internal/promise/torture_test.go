@@ -239,8 +239,15 @@ func TestParallelChecksNeverSeeEachOther(t *testing.T) {
 	var checkers sync.WaitGroup
 	checkers.Go(func() { // gc raises its fence only where there is something to do
 		for checks.Load() < sized(1000, 10_000) {
-			_ = testdb.Edit(db, 0, func(b []byte) { b[12] |= 4 })
-			_, _ = cleanup.GC(t.Context(), []string{dir}, cleanup.GCOptions{})
+			if err := testdb.Edit(db, 0, func(b []byte) { b[12] |= 4 }); err != nil {
+				t.Error(err)
+			}
+			report, err := cleanup.GC(t.Context(), []string{dir}, cleanup.GCOptions{})
+			if err != nil {
+				t.Error(err)
+			} else if kept, _ := report.Total(cleanup.Kept); kept != 2 || report.State() != cleanup.Free {
+				t.Errorf("gc: %+v", report)
+			}
 		}
 	})
 	for range 8 {
@@ -288,7 +295,11 @@ func TestRemovalsRacedByCSQLite(t *testing.T) {
 	other := start(t, exec.Command("python3", "-c", racer, db))
 	var removed, tries int64
 	options := cleanup.GCOptions{Policy: cleanup.Policy{OlderThan: new(time.Duration(0)), Unmanaged: true}}
+	deadline := time.Now().Add(time.Duration(sized(2, 90)) * time.Minute)
 	for removed < sized(100, 30_000) {
+		if time.Now().After(deadline) {
+			t.Fatalf("only %d removals in %d tries", removed, tries)
+		}
 		report, err := cleanup.GC(t.Context(), []string{dir}, options)
 		testdb.Must(t, err)
 		n, _ := report.Total(cleanup.Removed)

@@ -14,8 +14,8 @@ import (
 	"testing"
 
 	"github.com/ownerdb/ownerdb/cleanup"
+	"github.com/ownerdb/ownerdb/internal/claim"
 	"github.com/ownerdb/ownerdb/internal/proc"
-	"github.com/ownerdb/ownerdb/internal/sidecar"
 	"github.com/ownerdb/ownerdb/internal/testdb"
 	"github.com/ownerdb/ownerdb/internal/testproc"
 )
@@ -240,7 +240,7 @@ func TestForgedStampGetsNobodySignalled(t *testing.T) {
 func TestKillSparesWhoLetGoMeanwhileAndItself(t *testing.T) {
 	_, db := newDB(t)
 	holder := start(t, owner(db))
-	ours, err := testdb.Claim(db, "none", sidecar.Request{})
+	ours, err := testdb.Claim(db, "none", claim.Request{})
 	testdb.Must(t, err)
 	defer ours.Release()
 	report, err := cleanup.Kill(t.Context(), []string{db}, cleanup.KillOptions{Confirm: func([]cleanup.Process) bool {

@@ -1,25 +1,16 @@
 package sidecar
 
 import (
-	"context"
-	"errors"
 	"os"
 	"path/filepath"
 
-	"github.com/ownerdb/ownerdb/internal/backoff"
 	"github.com/ownerdb/ownerdb/internal/osfile"
 	"github.com/ownerdb/ownerdb/internal/proc"
 )
 
-// The kinds of flag on a directory.
-const (
-	barKind  = 0
-	turnKind = 1
-)
-
 // Bar returns the flag that keeps openers away from an entry of a directory, or with "" from all of them,
 // and from everything below. It covers what a fence cannot: databases that do not exist yet, or any more.
-func Bar(name string) osfile.Flag { return osfile.Flag{Kind: barKind, Name: name} }
+func Bar(name string) osfile.Flag { return osfile.Flag{Kind: 0, Name: name} }
 
 // Barred reports whether a bar stands anywhere above path, and who says that they raised it.
 func Barred(path string) (by Holder, barred bool) {
@@ -53,28 +44,3 @@ func public(dir string) bool {
 		}
 	}
 }
-
-// TakeTurn waits until no other probe has the named file open, and keeps others off until [EndTurn]:
-// to a lease, another probe looks like any program. It reports false if a probe seems to be stopped.
-func TakeTurn(ctx context.Context, dir *osfile.Dir, name string) bool {
-	turn := osfile.Flag{Kind: turnKind, Name: name}
-	var timer backoff.Timer
-	for {
-		// Both raise before they look, so at most one of two sees no other.
-		err := dir.Raise(turn)
-		taken := errors.Is(err, osfile.ErrBusy)
-		if err == nil {
-			taken, _ = dir.Raised(turn)
-		}
-		if !taken {
-			return true
-		}
-		dir.Lower(turn)
-		if !timer.Pause(ctx, Moment) {
-			return false
-		}
-	}
-}
-
-// EndTurn lets the next probe go on.
-func EndTurn(dir *osfile.Dir, name string) { dir.Lower(osfile.Flag{Kind: turnKind, Name: name}) }

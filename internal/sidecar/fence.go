@@ -4,18 +4,18 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"os"
 
 	"github.com/ownerdb/ownerdb/internal/backoff"
 	"github.com/ownerdb/ownerdb/internal/failpoint"
-	"github.com/ownerdb/ownerdb/internal/lifetime"
 	"github.com/ownerdb/ownerdb/internal/osfile"
 )
 
-// A Fence keeps every claim away from a database's sidecar. [Exclude] completes it on the database itself.
+// A Fence holds every slot of a sidecar, and so keeps every claim away from it.
 type Fence struct {
-	// View is the sidecar as the fence found it.
+	// View is the sidecar as the fence found it: Absent if the fence had to create it.
 	View
-	file  *file // nil where there can be no sidecar
+	file  *File // nil where there can be no sidecar
 	stamp Stamp
 }
 
@@ -24,60 +24,46 @@ type Fence struct {
 func Raise(ctx context.Context, dir *osfile.Dir, db string, role Role, label string) (*Fence, error) {
 	var timer backoff.Timer
 	for {
-		fence := &Fence{stamp: newStamp(role, label)}
+		fence := &Fence{stamp: NewStamp(0, role, label)}
 		err := fence.raise(ctx, dir, db)
 		if err == nil {
 			return fence, nil
 		}
 		if fence.file != nil {
-			fence.file.close()
+			fence.file.Close()
 		}
 		switch {
-		case errors.Is(err, errForeign):
+		case errors.Is(err, ErrForeign):
 			return &Fence{View: View{Content: Foreign}}, nil
-		case !errors.Is(err, errMoved):
+		case !errors.Is(err, ErrMoved):
 			return nil, err
-		case !timer.Pause(ctx, Moment):
+		case !timer.Pause(ctx, backoff.Moment):
 			return nil, osfile.ErrBusy
 		}
 	}
 }
 
 func (fence *Fence) raise(ctx context.Context, dir *osfile.Dir, db string) error {
-	f, err := open(dir, db, osfile.Write)
+	f, err := Open(dir, db, osfile.Write)
 	if errors.Is(err, fs.ErrNotExist) {
-		f, err = open(dir, db, osfile.Write|osfile.New)
-		if noRoom(err) {
+		f, err = Create(dir, db)
+		if osfile.NoRoom(err) {
 			return nil // openers meet the pin instead
 		}
 		if errors.Is(err, fs.ErrExist) {
-			return errMoved
+			return ErrMoved
 		}
 	}
 	if err != nil {
 		return err
 	}
 	fence.file = f
-	if f.created {
-		if info, err := dir.Stat(db); err == nil {
-			f.match(info)
-		}
-	}
 	failpoint.At("fence.opened")
-	var timer backoff.Timer
-	for err = f.Lock(holdRange, osfile.Exclusive); err != nil; err = f.Lock(holdRange, osfile.Exclusive) {
-		// Only its creator knows that a blank sidecar never held a lifetime, so it stays to say so.
-		if !errors.Is(err, osfile.ErrBusy) || !f.created || f.readHeader() != nil || f.content != Blank || !timer.Pause(ctx, Moment) {
-			if f.created && !errors.Is(err, osfile.ErrBusy) {
-				_ = f.remove()
-			}
-			return err
-		}
-	}
-	if _, same, err := f.Confirm(); err != nil {
+	if err := f.lockAllSlots(ctx); err != nil {
 		return err
-	} else if !same {
-		return errMoved
+	}
+	if err := f.Confirm(); err != nil {
+		return err
 	}
 	buf := borrowPage()
 	defer pages.Put(buf)
@@ -85,104 +71,99 @@ func (fence *Fence) raise(ctx context.Context, dir *osfile.Dir, db string) error
 	if err != nil {
 		return err
 	}
-	if f.created && f.content == Blank {
-		_ = f.writeHeader(Header{})
+	if f.Created && f.Content == Blank {
+		_ = f.WriteHeader(Header{})
 	} else {
-		fence.View = View{Content: f.content, Header: f.header, Size: f.size}
+		fence.View = View{Content: f.Content, Header: f.Header, Size: f.Size}
 	}
-	if f.header.Shared {
+	if f.Header.Shared {
 		fence.Elsewhere = elsewhere(data)
 	}
-	if f.content != Newer && f.writeStamp(0, &fence.stamp) == nil {
-		_ = f.lockSoon(publishByte(0))
+	if f.Content != Newer && f.WriteStamp(0, &fence.stamp) == nil {
+		_ = f.Publish(0)
 	}
 	failpoint.At("fence.raised")
 	return nil
 }
 
-// Exclude takes the pin byte of an open database exclusively, or returns [osfile.ErrBusy]. A file that could
-// not be opened for writing can only be tested. It returns the database as it is under that lock.
-func Exclude(db *osfile.File, writable bool) (osfile.Info, error) {
-	var err error
-	if writable {
-		err = db.Lock(pinByte, osfile.Exclusive)
-	} else if pinned, testErr := db.Blocked(pinByte, osfile.Exclusive); pinned {
-		err = osfile.ErrBusy
-	} else {
-		err = testErr
+// lockAllSlots does not wait, with one exception. A blank sidecar keeps its database for good, since it may have
+// lost a lifetime. So whoever has just created one waits for the chance to write its header.
+func (f *File) lockAllSlots(ctx context.Context) error {
+	var timer backoff.Timer
+	for {
+		err := f.file.Lock(holdRange, osfile.Exclusive)
+		switch {
+		case err == nil || !f.Created:
+			return err
+		case !errors.Is(err, osfile.ErrBusy):
+			_ = f.unlink()
+			return err
+		case f.ReadHeader() != nil || f.Content != Blank || !timer.Pause(ctx, backoff.Moment):
+			return err
+		}
 	}
-	if err != nil {
-		return osfile.Info{}, err
-	}
-	info, same, err := db.Confirm()
-	if err == nil && !same {
-		err = osfile.ErrBusy
-	}
-	return info, err
 }
 
-// Seal starts the idle clock of a database whose last owner died without closing it.
-func (fence *Fence) Seal() error {
-	if !fence.Header.Open {
+// Record writes the header, as [File.Record] does. Where there can be no sidecar it does nothing.
+func (fence *Fence) Record(h Header) error {
+	if fence.file == nil {
 		return nil
 	}
-	err := fence.file.seal()
-	if err == nil {
-		fence.Header = fence.file.header
-	}
+	err := fence.file.Record(h)
+	fence.Header = fence.file.Header
 	return err
 }
 
-// Mark records that these very files are being removed. A full disk must not stop gc, so it cannot fail.
-func (fence *Fence) Mark(family *Family) {
+// Reread reads the header again, and reports whether the sidecar still has its name and a valid header.
+func (fence *Fence) Reread() bool {
+	f := fence.file
+	if f == nil || f.Confirm() != nil || f.ReadHeader() != nil || f.Content != Valid {
+		return false
+	}
+	fence.Header = f.Header
+	return true
+}
+
+// CloseStamps is [File.CloseStamps].
+func (fence *Fence) CloseStamps(now int64) {
+	if fence.file != nil {
+		fence.file.CloseStamps(now)
+	}
+}
+
+// OpenElsewhere reports whether the kernel shows another handle of the sidecar.
+func (fence *Fence) OpenElsewhere() bool {
 	if fence.file == nil {
-		return
+		return false
 	}
-	h := fence.file.header
-	if fence.Content == Blank || fence.Content == Damaged { // should the removal fail, the lost lifetime may have been this
-		h.Managed, h.Lifetime = true, lifetime.Lifetime{Kind: lifetime.Keep}
-	}
-	h.Removing = true
-	for m := range Members {
-		h.Doomed[m] = family[m].Print()
-	}
-	_ = fence.file.writeHeader(h)
+	defer fence.file.file.Unlease()
+	return errors.Is(fence.file.file.Lease(), osfile.ErrBusy)
 }
 
-// Unmark records that no removal is under way.
-func (fence *Fence) Unmark() {
-	if f := fence.file; f != nil && f.header.Removing {
-		h := f.header
-		h.Removing, h.Doomed = false, [Members]Print{}
-		_ = f.record(h)
-		fence.Header.Removing = false
-	}
-}
-
-// Remove removes the sidecar and ends the fence.
-func (fence *Fence) Remove() error {
+// Unlink removes the sidecar and ends the fence.
+func (fence *Fence) Unlink() error {
 	f := fence.file
 	if f == nil {
 		return nil
 	}
-	defer f.close()
+	defer f.Close()
 	fence.file = nil
-	return f.remove()
+	return f.unlink()
 }
 
-// Bequeath lets child processes inherit the fence until stop is called.
-func (fence *Fence) Bequeath() (stop func(), err error) {
+// Inheritable returns the file through which a child process shares the fence, or nil if there is none.
+func (fence *Fence) Inheritable() *os.File {
 	if fence.file == nil {
-		return func() {}, nil
+		return nil
 	}
-	return fence.file.Bequeath()
+	return fence.file.Inheritable()
 }
 
 // Adopt names the child process that has inherited the fence as its holder.
 func (fence *Fence) Adopt(pid int) {
 	if fence.file != nil {
 		fence.stamp.Adopt(pid)
-		_ = fence.file.writeStamp(0, &fence.stamp)
+		_ = fence.file.WriteStamp(0, &fence.stamp)
 	}
 }
 
@@ -193,9 +174,9 @@ func (fence *Fence) Release() {
 		return
 	}
 	// It is read again because a fenced command may have written over it.
-	if f.unused() && (f.content == Valid || f.created) && f.readHeader() == nil && f.unused() {
-		_ = f.remove()
+	if f.Unused() && (f.Content == Valid || f.Created) && f.ReadHeader() == nil && f.Unused() {
+		_ = f.unlink()
 	}
-	f.close()
+	f.Close()
 	fence.file = nil
 }

@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"encoding/binary"
 	"hash/crc32"
+	"hash/fnv"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/ownerdb/ownerdb/internal/lifetime"
-	"github.com/ownerdb/ownerdb/internal/osfile"
 	"github.com/ownerdb/ownerdb/internal/proc"
 )
 
@@ -27,27 +27,10 @@ const (
 	maxSize = (1 + records) * sector
 )
 
-// Lock bytes lie past the largest database, because a lock on Windows blocks reads, and below 2^53,
-// so that JavaScript can write them.
-const lockBase = 1 << 52
+func recordOffset(i int) int64 { return int64(1+i) * sector }
 
-// Locks on the sidecar.
-var (
-	holdRange     = osfile.Range{Start: lockBase, Len: records} // the spare byte and every slot
-	spareByte     = slotByte(0)
-	editByte      = osfile.Byte(lockBase + 2*records)
-	singletonByte = osfile.Byte(lockBase + 2*records + 2) // also on the database
-)
-
-// Locks on the database.
-var (
-	pinByte     = osfile.Byte(lockBase)
-	sqliteBytes = osfile.Range{Start: 0x40000000, Len: 512}
-)
-
-func slotByte(i int) osfile.Range    { return osfile.Byte(lockBase + int64(i)) }
-func publishByte(i int) osfile.Range { return osfile.Byte(lockBase + records + int64(i)) }
-func recordOffset(i int) int64       { return int64(1+i) * sector }
+// SizeWith returns the size of a sidecar with that many slots.
+func SizeWith(slots int) int64 { return recordOffset(slots + 1) }
 
 // Content classifies what stands at a sidecar's name.
 type Content uint8
@@ -76,18 +59,59 @@ type Print struct {
 
 // A Header is what outlives the owners. Times are Unix nanoseconds.
 type Header struct {
-	Managed  bool // an owner has claimed it; unset in a sidecar that only a fence made
+	Managed  bool // it has been owned or given a lifetime; unset in a sidecar that only a fence made
 	Fixed    bool // the lifetime was set by hand, and opens leave it alone
-	Open     bool // someone has claimed it since it was last sealed
-	Owned    bool // and was no guest
+	Open     bool // someone is using it, or died doing so
+	Owned    bool // an owner is, or died doing so
 	Shared   bool // some stamp was made on a shared mount
-	Removing bool // Doomed is set
+	Removing bool // Prints are the files that a removal is taking
 	Lifetime lifetime.Lifetime
 	File     Identity // the database that the lifetime belongs to
-	Closed   int64    // when it was last sealed
+	Closed   int64    // when its last use ended
 	Written  int64    // the family's last write when the last owner had gone
 	Edits    uint64   // counts claims, so that a failed open undoes only its own
-	Doomed   [Members]Print
+	Prints   [4]Print // of the database, WAL, shm file and journal
+
+	// The rest is zero after a program that does not know these fields has written the header.
+
+	Watching     bool  // Prints are the files as they were before a fence let its caller at them
+	Visited      bool  // a guest that can write is there beside an owner
+	Wrapped      bool  // one of the present owners is a command behind "run"
+	Crowded      bool  // more owners have used the database than Users has room for
+	Lapse        Lapse // why a lifetime has become none
+	Changed      int64 // the database's ctime when the last owner had gone
+	PrintChanged int64 // and when Prints were taken
+	Users        [4]User
+}
+
+// A Lapse is a reason why a lifetime has ended early. Its values are stored in sidecars.
+type Lapse uint8
+
+// The lapses.
+const (
+	NoLapse      Lapse = iota
+	Replaced           // another file has the database's name
+	Changed            // the file has changed since its last owner closed it
+	GuestOutlast       // a guest could write after the last owner had died
+)
+
+// A User is an owner that has used the database, with the lifetime that it asked for. The zero User is none.
+type User struct {
+	ID       uint64 // see [UserID]
+	Name     string // its end, if it is long
+	Lifetime lifetime.Lifetime
+	Binding  bool // other owners may not shorten the lifetime
+	Present  bool // it has claimed the database since that last had no owner
+}
+
+// Somebody is the ID of a user whose name is not known.
+const Somebody = 1
+
+// UserID returns the ID of the owner with that name.
+func UserID(name string) uint64 {
+	h := fnv.New64a()
+	h.Write([]byte(name))
+	return h.Sum64() | 2 // never 0 or Somebody
 }
 
 // A Stamp describes the tenant of a slot, or a fence. Times are Unix nanoseconds, 0 for none.
@@ -99,6 +123,7 @@ type Stamp struct {
 	Singleton      bool
 	Tied           bool
 	SharedMount    bool
+	Passive        bool // its open is no use of the database
 	Opened, Closed int64
 	ReadyBy        int64
 	Connections    int
@@ -161,15 +186,28 @@ func (h *Header) layout(c *cursor) {
 	number(c, 8, &h.Closed)
 	number(c, 8, &h.Written)
 	number(c, 8, &h.Edits)
-	for i := range h.Doomed {
-		c.identity(&h.Doomed[i].Identity)
-		number(c, 8, &h.Doomed[i].Modified)
+	for i := range h.Prints {
+		c.identity(&h.Prints[i].Identity)
+		number(c, 8, &h.Prints[i].Modified)
+	}
+	c.flags(&h.Watching, &h.Visited, &h.Wrapped, &h.Crowded)
+	number(c, 1, &h.Lapse)
+	c.b = c.b[6:]
+	number(c, 8, &h.Changed)
+	number(c, 8, &h.PrintChanged)
+	for i := range h.Users {
+		u := &h.Users[i]
+		number(c, 8, &u.ID)
+		number(c, 8, &u.Lifetime.Idle)
+		number(c, 1, &u.Lifetime.Kind)
+		c.flags(&u.Binding, &u.Present)
+		c.text(62, &u.Name)
 	}
 }
 
 func (s *Stamp) layout(c *cursor) {
 	number(c, 1, &s.Role)
-	c.flags(&s.Ready, &s.Singleton, &s.Tied, &s.SharedMount)
+	c.flags(&s.Ready, &s.Singleton, &s.Tied, &s.SharedMount, &s.Passive)
 	c.b = c.b[2:]
 	for _, id := range [...]*proc.ID{&s.ID, &s.Parent, &s.Client} {
 		number(c, 4, &id.PID)
@@ -238,7 +276,7 @@ func decodeHeader(data []byte) (h Header, content Content) {
 		return h, Damaged
 	}
 	h.layout(&cursor{data[12:sector], false})
-	if h.Lifetime.Kind > lifetime.Keep || h.Lifetime.Idle < 0 {
+	if !h.Lifetime.Valid() || slices.ContainsFunc(h.Users[:], func(u User) bool { return !u.Lifetime.Valid() }) {
 		return Header{}, Damaged
 	}
 	return h, Valid
@@ -254,14 +292,4 @@ func decodeRecord(record []byte) (s Stamp, ok bool) {
 		s.layout(&cursor{record[:sector], false})
 	}
 	return s, ok
-}
-
-// newStamp describes this process.
-func newStamp(role Role, label string) Stamp {
-	return Stamp{Me: proc.Self(), Parent: proc.Parent(), Role: role, Label: label, Opened: time.Now().UnixNano()}
-}
-
-// elsewhere reports whether s may stand for an owner on another kernel, whose locks do not show here.
-func (s *Stamp) elsewhere() bool {
-	return s.Closed == 0 && s.SharedMount && s.Boot != proc.Self().Boot
 }

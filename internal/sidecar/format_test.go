@@ -84,13 +84,13 @@ func TestHugeSidecarIsReadInPart(t *testing.T) {
 	if err := os.Truncate(db+Suffix, 64*maxSize); err != nil {
 		t.Fatal(err)
 	}
-	f, err := open(osfile.Anywhere, db, osfile.Read)
+	f, err := Open(osfile.Anywhere, db, osfile.Read)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer f.close()
-	if data, err := f.read(make([]byte, page), true); len(data) != maxSize || f.content != Valid {
-		t.Fatalf("read %d bytes, content %v, %v", len(data), f.content, err)
+	defer f.Close()
+	if data, err := f.read(make([]byte, page), true); len(data) != maxSize || f.Content != Valid {
+		t.Fatalf("read %d bytes, content %v, %v", len(data), f.Content, err)
 	}
 }
 
@@ -114,10 +114,6 @@ func FuzzSidecar(f *testing.F) {
 			s, _ := decodeStamp(data, i)
 			if again, ok := decodeRecord(s.encode()); again != s || !ok {
 				t.Fatalf("stamp %+v comes back as %+v", s, again)
-			}
-			s.Tied = false // its pids are not this test's to look up
-			if line := s.Holder().String(); bytes.ContainsAny([]byte(line), "\x1b\n\r") {
-				t.Fatalf("control characters in %q", line)
 			}
 		}
 	})

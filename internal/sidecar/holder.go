@@ -1,15 +1,14 @@
 package sidecar
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/ownerdb/ownerdb/internal/lifetime"
 	"github.com/ownerdb/ownerdb/internal/proc"
-	"github.com/ownerdb/ownerdb/internal/text"
 )
 
 // A Role says why a process holds a database. Its values are stored in stamps.
@@ -54,21 +53,57 @@ const (
 	Orphaned Status = "orphaned" // past its readiness deadline, or tied to a parent that is gone
 )
 
-// A Holder is a live process that holds a database.
+// A Holder is a live process that holds a database. It converts to owner.Holder, which documents the fields.
 type Holder struct {
-	PID         int    `json:"pid"` // 0 if the process could not be named
-	Label       string `json:"label"`
-	Connections int    `json:"connections"` // 0 for an idle pool, and where they are not counted
-	Role        Role   `json:"role"`
-	Status      Status `json:"status,omitempty"`
-	Singleton   bool   `json:"singleton,omitempty"`
-	Program     string `json:"program,omitempty"` // the executable
-	UID         int    `json:"uid"`               // -1 if unknown
-	User        string `json:"user,omitempty"`    // set by package cleanup
-	Host        string `json:"host,omitempty"`
-	// OtherNamespace is set when PID is the process's number in another pid namespace or on another machine.
-	OtherNamespace bool      `json:"other_namespace,omitempty"`
-	Since          time.Time `json:"since,omitzero"`
+	PID            int
+	Label          string
+	Connections    int
+	Role           Role
+	Status         Status
+	Singleton      bool
+	Program        string
+	UID            int
+	User           string
+	Host           string
+	OtherNamespace bool
+	Since          time.Time
+}
+
+// NewStamp describes this process, or the one with that pid if it is not 0.
+func NewStamp(pid int, role Role, label string) Stamp {
+	s := Stamp{Me: proc.Self(), Parent: proc.Parent(), Role: role, Label: label, Opened: time.Now().UnixNano()}
+	if info, ok := s.Adopt(pid); ok {
+		parent, _ := proc.Lookup(info.Parent)
+		s.Parent = proc.ID{PID: info.Parent, Start: parent.Start}
+	}
+	return s
+}
+
+// Adopt makes the stamp speak of another process, on whose behalf the lock is held.
+func (s *Stamp) Adopt(pid int) (info proc.Info, ok bool) {
+	if pid == 0 {
+		return info, false
+	}
+	info, err := proc.Lookup(pid)
+	if err != nil {
+		return info, false
+	}
+	s.ID = info.ID
+	if executable, _ := proc.Describe(pid); executable != "" {
+		s.Executable = executable
+	}
+	return info, true
+}
+
+// Name returns what the stamp's owner is known by: its label, or else its program.
+func (s *Stamp) Name() string { return cmp.Or(s.Label, filepath.Base(s.Executable)) }
+
+// IsOwner reports whether the stamp is an owner's, and not a guest's or a fence's.
+func (s *Stamp) IsOwner() bool { return s.Role == RoleOwner || s.Role == RoleRun }
+
+// elsewhere reports whether s may stand for an owner on another kernel, whose locks do not show here.
+func (s *Stamp) elsewhere() bool {
+	return s.Closed == 0 && s.SharedMount && s.Boot != proc.Self().Boot
 }
 
 // Holder returns what a published stamp says of its process.
@@ -101,57 +136,6 @@ func Unstamped(pid int) Holder {
 	h := Holder{PID: pid}
 	h.Program, h.UID = proc.Describe(pid)
 	return h
-}
-
-// String describes the holder in one line that is safe for a terminal.
-func (h Holder) String() string {
-	if h.PID == 0 {
-		return "a process that cannot be named"
-	}
-	facts := []string{fmt.Sprint("pid ", h.PID)}
-	if h.OtherNamespace {
-		facts[0] += " in another namespace on " + h.Host
-	}
-	name := h.Label
-	if program := filepath.Base(h.Program); h.Program != "" && name == "" {
-		name = program
-	} else if h.Program != "" {
-		facts = append(facts, program)
-	}
-	if h.User != "" {
-		facts = append(facts, "user "+h.User)
-	}
-	if !h.Since.IsZero() {
-		facts = append(facts, "since "+h.Since.Format(time.DateTime)+", "+lifetime.Roughly(time.Since(h.Since))+" ago")
-	}
-	if h.Status != "" {
-		facts = append(facts, string(h.Status))
-	}
-	return text.Escape(strings.TrimSpace(name + " (" + strings.Join(facts, ", ") + ")"))
-}
-
-// A SingletonError says that another singleton has the database.
-type SingletonError struct {
-	Path   string
-	Holder Holder
-}
-
-func (e *SingletonError) Error() string {
-	next := "stop it first"
-	if e.Holder.Status == Orphaned {
-		next = `"ownerdb kill --orphans" ends it`
-	}
-	return fmt.Sprintf("%s already has a singleton owner: %v; %s", text.Escape(e.Path), e.Holder, next)
-}
-
-// A FencedError says that cleanup held the database for longer than the opener would wait.
-type FencedError struct {
-	Path   string
-	Holder Holder
-}
-
-func (e *FencedError) Error() string {
-	return fmt.Sprintf("%s is fenced by %v; try again when that has finished, or raise _owner_wait", text.Escape(e.Path), e.Holder)
 }
 
 // CheckLabel refuses a label that a stamp cannot hold.

@@ -4,15 +4,10 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"time"
 
 	"github.com/ownerdb/ownerdb/internal/backoff"
 	"github.com/ownerdb/ownerdb/internal/osfile"
 )
-
-// Moment is how long a step that takes microseconds is waited for, on a loaded machine,
-// before its process is taken to be stopped.
-const Moment = 3 * time.Second
 
 // A View is a sidecar at one moment.
 type View struct {
@@ -27,8 +22,8 @@ type View struct {
 	Elsewhere *Stamp
 }
 
-// Test looks at the sidecar of db and writes nothing. It waits out what passes in a moment:
-// gc's fence, a claim that is not yet or no longer published, a sector read while it was written.
+// Test looks at the sidecar of db and writes nothing. It waits out what passes in a moment: gc's fence, a claim
+// that is not yet or no longer published, a sector read while it was written.
 func Test(ctx context.Context, dir *osfile.Dir, db string) (View, error) {
 	const rereads = 2
 	var timer backoff.Timer
@@ -37,10 +32,16 @@ func Test(ctx context.Context, dir *osfile.Dir, db string) (View, error) {
 		if state == garbled {
 			torn++
 		}
-		if err != nil || state == settled || torn > rereads || !timer.Pause(ctx, Moment) {
+		if err != nil || state == settled || torn > rereads || !timer.Pause(ctx, backoff.Moment) {
 			return view, err
 		}
 	}
+}
+
+// Glance is [Test] without any waiting.
+func Glance(dir *osfile.Dir, db string) View {
+	view, _, _ := look(dir, db)
+	return view
 }
 
 type steadiness uint8
@@ -52,25 +53,25 @@ const (
 )
 
 func look(dir *osfile.Dir, db string) (View, steadiness, error) {
-	f, err := open(dir, db, osfile.Read)
+	f, err := Open(dir, db, osfile.Read)
 	var view View
 	state := settled
 	if err == nil {
 		view, state, err = f.view()
-		f.close()
+		f.Close()
 	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return View{}, settled, nil
-	case errors.Is(err, errForeign):
+	case errors.Is(err, ErrForeign):
 		return View{Content: Foreign}, settled, nil
 	}
 	return view, state, err
 }
 
-func (f *file) view() (v View, state steadiness, err error) {
+func (f *File) view() (v View, state steadiness, err error) {
 	var tenants []int
-	if v.Held, err = f.Blocked(holdRange, osfile.Exclusive); v.Held {
+	if v.Held, err = f.file.Blocked(holdRange, osfile.Exclusive); v.Held {
 		tenants, err = f.published()
 	}
 	lockErr := err
@@ -78,22 +79,22 @@ func (f *file) view() (v View, state steadiness, err error) {
 	buf := borrowPage()
 	defer pages.Put(buf)
 	data, err := f.read(buf[:], v.Held)
-	if err == nil && f.header.Shared && !v.Held {
+	if err == nil && f.Header.Shared && !v.Held {
 		data, err = f.read(buf[:], true)
 	}
 	if err != nil {
 		return v, settled, err
 	}
-	v.Content, v.Header, v.Size = f.content, f.header, f.size
-	if f.header.Shared {
+	v.Content, v.Header, v.Size = f.Content, f.Header, f.Size
+	if f.Header.Shared {
 		v.Elsewhere = elsewhere(data)
 	}
-	if f.content == Damaged {
+	if f.Content == Damaged {
 		state = garbled
 	}
 	for _, i := range tenants {
 		switch s, ok := decodeStamp(data, i); {
-		case f.content == Newer:
+		case f.Content == Newer:
 		case !ok:
 			state = garbled
 		case s.Role == RoleSweep:
@@ -107,8 +108,8 @@ func (f *file) view() (v View, state steadiness, err error) {
 	}
 	if v.Held && len(tenants) == 0 && lockErr == nil {
 		// Only the spare byte is held without ever being published.
-		slots, _ := f.Blocked(osfile.Range{Start: lockBase + 1, Len: records - 1}, osfile.Exclusive)
-		if spare, _ := f.Blocked(spareByte, osfile.Exclusive); slots || !spare {
+		slots, _ := f.file.Blocked(osfile.Range{Start: lockBase + 1, Len: records - 1}, osfile.Exclusive)
+		if spare, _ := f.file.Blocked(spareByte, osfile.Exclusive); slots || !spare {
 			state = passing
 		}
 	}
@@ -125,10 +126,10 @@ func elsewhere(data []byte) *Stamp {
 }
 
 // published returns the records whose publish byte is locked, in a number of calls that grows with the highest.
-func (f *file) published() (tenants []int, err error) {
+func (f *File) published() (tenants []int, err error) {
 	locked := func(from, to int) (yes bool) {
 		if err == nil {
-			yes, err = f.Blocked(osfile.Range{Start: publishByte(from).Start, Len: int64(to - from)}, osfile.Shared)
+			yes, err = f.file.Blocked(osfile.Range{Start: publishByte(from).Start, Len: int64(to - from)}, osfile.Shared)
 		}
 		return yes
 	}
@@ -143,14 +144,4 @@ func (f *file) published() (tenants []int, err error) {
 		tenants = append(tenants, 0)
 	}
 	return tenants, err
-}
-
-// lockSoon takes an exclusive lock that others hold only for an instant.
-func (f *file) lockSoon(r osfile.Range) error {
-	var timer backoff.Timer
-	for {
-		if err := f.Lock(r, osfile.Exclusive); !errors.Is(err, osfile.ErrBusy) || !timer.Pause(context.Background(), Moment) {
-			return err
-		}
-	}
 }

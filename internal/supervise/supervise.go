@@ -17,11 +17,6 @@ import (
 // Grace is the time between asking a process to end and ending it.
 const Grace = 5 * time.Second
 
-// A Bequest is a set of locks that a child can inherit.
-type Bequest interface {
-	Bequeath() (stop func(), err error)
-}
-
 // A Child is a running command.
 type Child struct {
 	cmd   *exec.Cmd
@@ -29,17 +24,10 @@ type Child struct {
 	untie func()
 }
 
-// Start starts cmd so that it never runs without the locks: on Unix it inherits them,
-// and on Windows, where it cannot, it ends if this process is killed.
-func Start(cmd *exec.Cmd, estate ...Bequest) (*Child, error) {
-	for _, bequest := range estate {
-		stop, err := bequest.Bequeath()
-		if err != nil {
-			return nil, err
-		}
-		defer stop()
-	}
-	if err := cmd.Start(); err != nil {
+// Start starts cmd so that it never runs without the locks on the files in inherit: on Unix it inherits them,
+// and on Windows, where it cannot, it ends if this process is killed. No other command inherits them.
+func Start(cmd *exec.Cmd, inherit ...*os.File) (*Child, error) {
+	if err := startWith(cmd, slices.DeleteFunc(inherit, func(f *os.File) bool { return f == nil })); err != nil {
 		return nil, err
 	}
 	untie, err := tie(cmd.Process)

@@ -12,10 +12,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ownerdb/ownerdb/internal/claim"
+	"github.com/ownerdb/ownerdb/internal/family"
 	"github.com/ownerdb/ownerdb/internal/lifetime"
 	"github.com/ownerdb/ownerdb/internal/osfile"
 	"github.com/ownerdb/ownerdb/internal/sidecar"
 	"github.com/ownerdb/ownerdb/internal/testproc"
+	_ "github.com/ownerdb/ownerdb/owner" // for the errors of a claim
 )
 
 // Must fails the test on an error.
@@ -42,7 +45,7 @@ func Write(path string) error {
 }
 
 // Claim claims a database, which it writes if it is missing.
-func Claim(path, life string, request sidecar.Request) (*sidecar.Claim, error) {
+func Claim(path, life string, request claim.Request) (*claim.Claim, error) {
 	l, err := lifetime.Parse(life)
 	if _, statErr := os.Stat(path); err == nil && statErr != nil {
 		err = Write(path)
@@ -51,20 +54,14 @@ func Claim(path, life string, request sidecar.Request) (*sidecar.Claim, error) {
 		return nil, err
 	}
 	request.Lifetime, request.Access, request.Role = &l, osfile.Write, max(request.Role, sidecar.RoleOwner)
-	claim, err := sidecar.Acquire(context.Background(), path, request)
-	if err == nil {
-		if err = claim.Publish(); err != nil {
-			claim.Release()
-		}
-	}
-	return claim, err
+	return claim.Take(context.Background(), path, request)
 }
 
 // Make makes a database whose owner declared a lifetime and has closed it.
 func Make(path, life string) error {
-	claim, err := Claim(path, life, sidecar.Request{Label: "maker"})
+	c, err := Claim(path, life, claim.Request{Label: "maker"})
 	if err == nil {
-		claim.Release()
+		c.Release()
 	}
 	return err
 }
@@ -72,14 +69,14 @@ func Make(path, life string) error {
 // Parts are for [testproc.Main]: "owner PATH LIFETIME LABEL [orphan]" and "plain PATH", which only opens the file.
 var Parts = map[string]func(args []string) error{
 	"owner": func(args []string) error {
-		request := sidecar.Request{Label: args[2], Connections: 1}
+		request := claim.Request{Label: args[2], Connections: 1}
 		if len(args) > 3 {
 			request.ReadyBy = time.Now()
 		}
-		claim, err := Claim(args[0], args[1], request)
+		c, err := Claim(args[0], args[1], request)
 		if err == nil {
 			testproc.Hold()
-			claim.Release()
+			c.Release()
 		}
 		return err
 	},
@@ -121,8 +118,8 @@ func Edit(db string, sector int64, change func(b []byte)) error {
 // Age makes it look as if a database was last written and closed that long ago.
 func Age(db string, age time.Duration) error {
 	then := time.Now().Add(-age)
-	for m := range sidecar.Members {
-		if err := os.Chtimes(m.Name(db), then, then); err != nil && m == sidecar.DB {
+	for m := range family.Members {
+		if err := os.Chtimes(m.Name(db), then, then); err != nil && m == family.DB {
 			return err
 		}
 	}
@@ -131,6 +128,7 @@ func Age(db string, age time.Duration) error {
 		binary.LittleEndian.PutUint64(b[32:], uint64(info.Birth)) // macOS moves it back with the mtime
 		binary.LittleEndian.PutUint64(b[40:], uint64(then.UnixNano()))
 		binary.LittleEndian.PutUint64(b[48:], uint64(info.Modified))
+		binary.LittleEndian.PutUint64(b[168:], uint64(info.Changed))
 	})
 	if os.IsNotExist(err) {
 		return nil

@@ -2,6 +2,7 @@
 package text
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -30,4 +31,15 @@ func Escape(s string) string {
 
 func unsafe(r rune) bool {
 	return unicode.IsControl(r) || r >= utf8.RuneSelf && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+}
+
+// BytesUnlessUTF8 returns nil if all of the strings are UTF-8, and otherwise the bytes of each.
+// A JSON string cannot hold other bytes.
+func BytesUnlessUTF8(list []string) (raw [][]byte) {
+	if slices.ContainsFunc(list, func(s string) bool { return !utf8.ValidString(s) }) {
+		for _, s := range list {
+			raw = append(raw, []byte(s))
+		}
+	}
+	return raw
 }

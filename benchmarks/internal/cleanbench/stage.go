@@ -16,7 +16,7 @@ import (
 	"syscall"
 
 	"github.com/ownerdb/ownerdb/benchmarks/internal/race"
-	"github.com/ownerdb/ownerdb/internal/sidecar"
+	"github.com/ownerdb/ownerdb/internal/claim"
 	"github.com/ownerdb/ownerdb/internal/testdb"
 )
 
@@ -130,7 +130,7 @@ func stay() error {
 
 func claimAll(paths []string) error {
 	for _, path := range paths {
-		if _, err := testdb.Claim(path, "14d", sidecar.Request{Label: "server"}); err != nil {
+		if _, err := testdb.Claim(path, "14d", claim.Request{Label: "server"}); err != nil {
 			return err
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ownerdb/ownerdb/cleanup"
+	"github.com/ownerdb/ownerdb/internal/inuse"
 	"github.com/ownerdb/ownerdb/internal/text"
 )
 
@@ -51,6 +52,7 @@ type usageError struct{ error }
 
 // Main runs the command and returns its exit code.
 func Main(args []string) int {
+	inuse.NoPOSIXLocks() // the engine takes none, and no other SQLite is linked
 	a := &app{out: bufio.NewWriterSize(os.Stdout, 64<<10)}
 	root := a.root()
 	root.SetArgs(append([]string{}, args...))
@@ -77,6 +79,18 @@ func Main(args []string) int {
 	}
 	fmt.Fprintln(os.Stderr, "ownerdb:", message)
 	return code
+}
+
+// warn prints errors that the command goes on after.
+func (a *app) warn(err error) {
+	a.progress.clear()
+	errs := []error{err}
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		errs = joined.Unwrap()
+	}
+	for _, err := range errs {
+		fmt.Fprintln(os.Stderr, "ownerdb:", text.Escape(err.Error()))
+	}
 }
 
 func stateCode(state cleanup.State) int {

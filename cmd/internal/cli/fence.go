@@ -7,16 +7,20 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ownerdb/ownerdb/cleanup"
+	"github.com/ownerdb/ownerdb/upkeep"
 )
 
 func (a *app) fence() *cobra.Command {
-	var options cleanup.CheckOptions
+	var options upkeep.FenceOptions
 	cmd := &cobra.Command{
 		Use:   "fence PATH... -- COMMAND [ARG...]",
 		Short: "Run a command while no ownerdb opener can get in",
 		Long: `Run COMMAND only if every database is free, and keep ownerdb openers out until it ends, even if this
 wrapper is killed. COMMAND can read, replace and remove the files. Openers wait for 5 seconds by default,
 and then fail naming the fence. Programs without ownerdb are seen beforehand, but cannot be kept out.
+
+First, what a dead program has left in a WAL or journal is folded into its database. So a copy of the one
+file is complete, and nothing old is replayed into a file that COMMAND puts in its place.
 
 Exit codes: COMMAND's own. If it was not run: 1 error, 2 bad usage, 3 in use, 4 unknown.`,
 		Example: "  ownerdb fence app.db -- cp backup.db app.db\n  ownerdb fence ~/.myapp --wait 10s -- rm -rf ~/.myapp",
@@ -30,7 +34,8 @@ Exit codes: COMMAND's own. If it was not run: 1 error, 2 bad usage, 3 in use, 4 
 			ctx, stop := interruptible()
 			defer stop()
 			options.Options = a.options(options.MissingOK)
-			guard, err := cleanup.Fence(ctx, args[:dash], options)
+			options.NotFolded = a.warn
+			guard, err := upkeep.Fence(ctx, args[:dash], options)
 			if refusal, ok := errors.AsType[*cleanup.NotFreeError](err); ok && a.json {
 				return cmp.Or(a.printJSON(document{Report: *refusal.Report, State: refusal.Report.State()}), err)
 			}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -16,20 +17,23 @@ import (
 
 func (a *app) gc() *cobra.Command {
 	var options cleanup.GCOptions
+	var yes bool
 	cmd := &cobra.Command{
 		Use:   "gc DIR...",
 		Short: "Remove the databases that are free and past their lifetime",
 		Long: `Remove the databases that nobody has open and nobody wants, each with its WAL, journal and sidecar.
 
 Without flags, the lifetimes that owners declared decide: an ephemeral database goes once no owner is left,
-one with a duration goes when it has been idle that long, and all others stay. With --older-than or --max-size
-the flags decide instead. A database with the lifetime keep always stays, and so does one without a sidecar
-unless --unmanaged is given. gc follows no symbolic link and stays on one file system.
+one with a duration goes when it has been idle that long, and all others stay.
+
+With --older-than or --max-size the flags decide, but take nothing before its declared duration has ended.
+On a terminal, gc then shows what would go and asks. A database with the lifetime keep always stays, and so does
+one without a sidecar unless --unmanaged is given. gc follows no symbolic link and stays on one file system.
 
 Exit codes:
 
     0  done, also if databases were in use
-    1  error: a bad path, a folder that cannot be searched, a removal that failed
+    1  error: a bad path, a folder that cannot be searched, a removal that failed, or the answer was no
     2  bad usage
     4  a database that would have been removed could not be judged`,
 		Example: `  ownerdb gc ~/.myapp
@@ -39,14 +43,23 @@ Exit codes:
 		RunE: func(_ *cobra.Command, paths []string) error {
 			ctx, stop := interruptible()
 			defer stop()
-			options.Options, options.States = a.options(false), a.json
+			options.Options, options.States = a.options(options.MissingOK), a.json
+			if (options.OlderThan != nil || options.MaxSize != nil) && !yes && interactive() {
+				options.Confirm = func(plan *cleanup.Report) bool {
+					return a.confirm(ctx, "Remove them?", func(w io.Writer) { printGC(w, plan, true) })
+				}
+			}
 			report, err := cleanup.GC(ctx, paths, options)
 			if report == nil {
 				return err
 			}
 			a.code = gcCode(report)
 			_, freed := report.Total(cleanup.Removed)
-			return cmp.Or(a.show(document{Report: *report, Freed: &freed}, func() { printGC(a.out, report, options.DryRun) }), err)
+			return cmp.Or(a.show(document{Report: *report, Freed: &freed}, func() {
+				if !errors.Is(err, cleanup.ErrDeclined) {
+					printGC(a.out, report, options.DryRun)
+				}
+			}), err)
 		},
 	}
 	flags := cmd.Flags()
@@ -54,14 +67,20 @@ Exit codes:
 		"older-than", "remove what has been idle this long, as in 90m, 14d, 2w, 1d12h or 0")
 	flags.Var(parsed("size", parseSize, func(n int64) { options.MaxSize = &n }),
 		"max-size", "remove the longest idle until the rest fit, as in 500MB or 2GiB")
-	flags.BoolVar(&options.Unmanaged, "unmanaged", false, "let those two remove databases without a sidecar too")
+	flags.Var(parsed("duration", cleanup.ParseDuration, func(d time.Duration) { options.MinIdle = &d }),
+		"min-idle", "spare from --max-size what was used within this time (default 10m)")
+	flags.BoolVar(&options.IgnoreLifetimes, "ignore-lifetimes", false, "let --older-than and --max-size remove a database before its duration has ended")
+	flags.BoolVar(&options.MissingOK, "missing-ok", false, "pass over a DIR that does not exist")
+	flags.BoolVarP(&yes, "yes", "y", false, "do not ask")
+	flags.BoolVar(&options.Unmanaged, "unmanaged", false, "let --older-than and --max-size remove databases without a sidecar too")
 	flags.StringArrayVar(&options.Exclude, "exclude", nil, "leave out databases and folders that match this `glob`; may be repeated")
 	flags.BoolVarP(&options.DryRun, "dry-run", "n", false, "only say what would be removed")
 	return cmd
 }
 
 func gcCode(r *cleanup.Report) int {
-	if failed, _ := r.Total(cleanup.Failed); failed > 0 || len(r.Unreadable) > 0 {
+	failed := func(d cleanup.Database) bool { return d.Action == cleanup.Failed }
+	if slices.ContainsFunc(r.Databases, failed) || slices.ContainsFunc(r.LoneSidecars, failed) || len(r.Unreadable) > 0 {
 		return exitError
 	}
 	if slices.ContainsFunc(r.Databases, func(d cleanup.Database) bool { return d.Due && d.State == cleanup.Unknown }) {
@@ -77,6 +96,20 @@ func printRemoval(w io.Writer, d *cleanup.Database, note string) {
 		verb = "would remove"
 	}
 	fmt.Fprintf(w, "%s %s (%s%s)\n", verb, text.Escape(d.Path), size(d.Bytes), note)
+}
+
+// printLoneSidecars prints what becomes of the sidecars whose database is not there.
+func printLoneSidecars(w io.Writer, r *cleanup.Report) {
+	for i := range r.LoneSidecars {
+		switch d := &r.LoneSidecars[i]; d.Action {
+		case cleanup.Failed:
+			printEntry(w, "failed", d)
+		case cleanup.Kept:
+			fmt.Fprintf(w, "kept     %s (a sidecar with the lifetime %v; %s)\n", text.Escape(d.Path), d.Lifetime, reason(d))
+		default:
+			printRemoval(w, d, ", "+d.Reason)
+		}
+	}
 }
 
 // printRemoved prints the line that sums up a removal.
@@ -110,12 +143,14 @@ func printGC(w io.Writer, r *cleanup.Report, dryRun bool) {
 			printEntry(w, "unknown", d)
 			kept["unknown, for the reasons above"]++
 		default:
-			if kept[d.Reason]++; d.State == cleanup.InUse && inUse < listed {
+			kept[reason(d)]++
+			if d.State == cleanup.InUse && inUse < listed {
 				inUse++
 				printEntry(w, "in-use", d)
 			}
 		}
 	}
+	printLoneSidecars(w, r)
 	printUnreadable(w, r)
 	for _, path := range r.OtherFilesystems {
 		fmt.Fprintf(w, "skipped  %s (another file system; name it to search it)\n", text.Escape(path))
@@ -124,7 +159,10 @@ func printGC(w io.Writer, r *cleanup.Report, dryRun bool) {
 	if n, bytes := r.Total(cleanup.Kept); n > 0 {
 		fmt.Fprintf(w, "Kept %s, %s:\n", count(n, "database"), size(bytes))
 	}
-	for _, reason := range slices.Sorted(maps.Keys(kept)) {
-		fmt.Fprintf(w, "%6d  %s\n", kept[reason], reason)
+	for _, why := range slices.Sorted(maps.Keys(kept)) {
+		fmt.Fprintf(w, "%6d  %s\n", kept[why], why)
+	}
+	if r.BytesOverLimit > 0 {
+		fmt.Fprintf(w, "What must stay is %s over --max-size.\n", size(r.BytesOverLimit))
 	}
 }

@@ -28,6 +28,7 @@ Exit codes: 0 done, 1 error, 2 bad usage, 3 a holder remains that should have go
 			ctx, stop := interruptible()
 			defer stop()
 			options.Options = a.options(false)
+			options.Grace = cmp.Or(options.Grace, -1) // "--grace 0" means none
 			if !yes {
 				options.Confirm = func(processes []cleanup.Process) bool {
 					return a.confirm(ctx, "End them?", func(w io.Writer) { printProcesses(w, processes) })

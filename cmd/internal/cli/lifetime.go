@@ -8,7 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ownerdb/ownerdb/cleanup"
-	"github.com/ownerdb/ownerdb/internal/lifetime"
+	"github.com/ownerdb/ownerdb/internal/text"
+	"github.com/ownerdb/ownerdb/owner"
 )
 
 func (a *app) lifetime() *cobra.Command {
@@ -23,6 +24,9 @@ func (a *app) lifetime() *cobra.Command {
     none       gc removes it only under --older-than or --max-size
     keep       gc never removes it
     unset      none, until the next owner declares another
+
+Ephemeral lapses to none if another program changes the file after its last owner has closed it. Ephemeral and
+a duration lapse if another file takes the database's name. "ownerdb status" says when that has happened.
 
 Exit codes: 0 done, 1 error, 2 bad usage, 3 fenced, 4 the lifetime cannot be read.`,
 		Example: "  ownerdb lifetime app.db\n  ownerdb lifetime app.db keep\n  ownerdb lifetime cache.db 2w",
@@ -48,12 +52,16 @@ Exit codes: 0 done, 1 error, 2 bad usage, 3 fenced, 4 the lifetime cannot be rea
 			if err != nil {
 				return err
 			}
-			if d.Lifetime.Kind == lifetime.Unknown {
+			if d.Lifetime.Kind == owner.Unreadable {
 				a.code = exitUnknown
 			}
 			return a.show(document{Report: cleanup.Report{Databases: []cleanup.Database{d}}}, func() {
-				if fmt.Fprintln(a.out, d.Lifetime); a.code == exitUnknown {
-					printWhy(a.out, &cleanup.Database{State: cleanup.Unknown, Reason: d.Reason})
+				fmt.Fprintln(a.out, d.Lifetime)
+				if a.code == exitUnknown {
+					fmt.Fprintf(a.out, "    %s\n", text.Escape(reason(&d)))
+				}
+				if d.Lapsed != "" {
+					a.warn(errors.New(lifetimeNote(&d)))
 				}
 			})
 		},

@@ -22,11 +22,18 @@ type document struct {
 	Processes []cleanup.Process `json:"processes,omitzero"`
 	State     cleanup.State     `json:"state,omitempty"`
 	Freed     *int64            `json:"bytes_freed,omitempty"`
+
+	// Each of these repeats a list of paths of which some are not UTF-8.
+	OtherFilesystemsBytes [][]byte `json:"other_filesystems_base64,omitempty"`
+	RemovedFoldersBytes   [][]byte `json:"removed_folders_base64,omitempty"`
+	LeftBytes             [][]byte `json:"left_base64,omitempty"`
 }
 
 // printJSON writes a database a line, so that the whole text is never in memory.
 func (a *app) printJSON(doc document) error {
 	a.progress.clear()
+	doc.OtherFilesystemsBytes = text.BytesUnlessUTF8(doc.OtherFilesystems)
+	doc.RemovedFoldersBytes, doc.LeftBytes = text.BytesUnlessUTF8(doc.RemovedFolders), text.BytesUnlessUTF8(doc.Left)
 	databases := doc.Databases
 	doc.Databases = []cleanup.Database{}
 	whole, err := json.Marshal(doc)
@@ -41,7 +48,9 @@ func (a *app) printJSON(doc document) error {
 		if i > 0 {
 			fmt.Fprint(a.out, ",")
 		}
-		if err := encoder.Encode(&databases[i]); err != nil {
+		d := databases[i]
+		d.Reason = reason(&d)
+		if err := encoder.Encode(&d); err != nil {
 			return err
 		}
 	}
@@ -109,7 +118,7 @@ func printWhy(w io.Writer, d *cleanup.Database) {
 	case d.State == cleanup.InUse && len(d.Owners) == 0:
 		fmt.Fprintln(w, "    held by a process that cannot be named from here: another user's, or in another container")
 	case d.State == cleanup.Unknown || d.Action == cleanup.Failed:
-		fmt.Fprintf(w, "    %s\n", text.Escape(d.Reason))
+		fmt.Fprintf(w, "    %s\n", text.Escape(reason(d)))
 	}
 }
 

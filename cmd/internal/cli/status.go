@@ -17,7 +17,7 @@ func (a *app) status() *cobra.Command {
 		Use:   "status PATH...",
 		Short: "Show who holds each database, and what gc would do",
 		Long: `Show each database's state, size, idle time and lifetime, what gc without flags would do with it,
-and under it each process that holds it. Nothing is written.
+and under it each process that holds it, and who set the lifetime. Nothing is written.
 
 Exit codes: 0 whatever it finds, 1 error, 2 bad usage.`,
 		Example: "  ownerdb status ~/.myapp\n  ownerdb status app.db --json",
@@ -54,10 +54,14 @@ func printStatus(w io.Writer, r *cleanup.Report) {
 		}
 		fmt.Fprintf(w, row, d.State, size(d.Bytes), idle, life, verdict, text.Escape(d.Path))
 		printWhy(w, d)
+		if note := lifetimeNote(d); note != "" {
+			fmt.Fprintf(w, "    %s\n", text.Escape(note))
+		}
 		for _, h := range d.Owners {
 			orphans = orphans || h.Status == cleanup.Orphaned
 		}
 	}
+	printLoneSidecars(w, r)
 	printUnreadable(w, r)
 	printStates(w, r)
 	if n, bytes := r.Total(cleanup.WouldRemove); n > 0 {

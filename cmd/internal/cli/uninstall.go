@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ownerdb/ownerdb/cleanup"
-	"github.com/ownerdb/ownerdb/internal/lifetime"
 	"github.com/ownerdb/ownerdb/internal/text"
+	"github.com/ownerdb/ownerdb/owner"
 )
 
 func (a *app) uninstall() *cobra.Command {
@@ -19,8 +19,8 @@ func (a *app) uninstall() *cobra.Command {
 		Use:   "uninstall PATH...",
 		Short: "Remove every database, or none if one is open",
 		Long: `Remove every database at or below each PATH, whatever its lifetime, and the folders that this empties.
-Other files stay, and are listed. It shows what will go and asks; without a terminal it needs --yes.
-Then it fences all databases and looks again. If one is in use or unknown, nothing is removed.
+Other files stay, and are listed; naming one is an error. It shows what will go and asks; without a terminal
+it needs --yes. Then it fences all databases and looks again. If one is in use or unknown, none is removed.
 
 ` + exitCodes,
 		Example: "  ownerdb uninstall ~/.myapp\n  ownerdb uninstall /var/lib/myapp --yes --wait 30s --missing-ok",
@@ -61,12 +61,13 @@ func printUninstall(w io.Writer, r *cleanup.Report, dryRun bool) {
 		case d.Action == cleanup.Kept:
 			explained[d.Path] = true
 			fmt.Fprintf(w, "left     %s (%s)\n", text.Escape(d.Path), d.Reason)
-		case d.Lifetime.Kind == lifetime.Keep:
+		case d.Lifetime.Kind == owner.Keep:
 			printRemoval(w, d, ", marked keep")
 		default:
 			printRemoval(w, d, "")
 		}
 	}
+	printLoneSidecars(w, r)
 	for _, path := range r.RemovedFolders {
 		fmt.Fprintf(w, "removed  %s (empty folder)\n", text.Escape(path))
 	}

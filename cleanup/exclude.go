@@ -1,0 +1,64 @@
+package cleanup
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/ownerdb/ownerdb/internal/family"
+	"github.com/ownerdb/ownerdb/internal/sidecar"
+)
+
+// exclusions are absolute patterns, with slashes.
+type exclusions []string
+
+// compileExclusions reads each glob in every way that it could be meant, since excluding too much is harmless:
+// as the end of a path, and as a path from the working directory, through a root as it was typed.
+func compileExclusions(globs []string, roots []root) (exclusions, error) {
+	var patterns exclusions
+	for _, glob := range globs {
+		clean := filepath.ToSlash(filepath.Clean(glob))
+		if glob == "" || !doublestar.ValidatePattern(clean) {
+			return nil, fmt.Errorf("bad exclude pattern %q: %w", glob, doublestar.ErrBadPattern)
+		}
+		patterns = append(patterns, clean, "**/"+clean)
+		abs, _ := filepath.Abs(glob)
+		for _, r := range roots {
+			typed, _ := filepath.Abs(r.typed)
+			if rest, below := strings.CutPrefix(abs, typed); below {
+				patterns = append(patterns, quoteGlob(r.path)+filepath.ToSlash(rest))
+			}
+		}
+	}
+	return patterns, nil
+}
+
+func quoteGlob(path string) string {
+	return strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "{", `\{`).Replace(filepath.ToSlash(path))
+}
+
+func (e exclusions) match(path string) bool {
+	path = filepath.ToSlash(path)
+	return slices.ContainsFunc(e, func(pattern string) bool {
+		// A name such as "a[1].db" is also taken to the letter.
+		end, anywhere := strings.CutPrefix(pattern, "**")
+		return doublestar.MatchUnvalidated(pattern, path) || path == pattern || anywhere && strings.HasSuffix(path, end)
+	})
+}
+
+// matchFamily reports whether any of the family's files is excluded.
+func (e exclusions) matchFamily(f *family.Family) bool {
+	if len(e) == 0 {
+		return false
+	}
+	db := f.Dir.Join(f.Name)
+	for m := range family.Members {
+		if (m == family.DB || f.Files[m].Exists) && e.match(m.Name(db)) {
+			return true
+		}
+	}
+	return f.Sidecar.Content > sidecar.Foreign && e.match(db+sidecar.Suffix)
+}

@@ -1,0 +1,39 @@
+package cli
+
+import "github.com/ownerdb/ownerdb/cleanup"
+
+// hints say which flag or command would change an outcome. The library's reasons know nothing of those.
+var hints = map[cleanup.Cause]string{
+	cleanup.CauseKeep:       `"ownerdb lifetime" changes that`,
+	cleanup.CauseNoLifetime: "--older-than or --max-size would remove it",
+	cleanup.CauseUnmanaged:  "--unmanaged with --older-than or --max-size would remove it",
+	cleanup.CauseNotExpired: "--ignore-lifetimes with --older-than or --max-size would remove it sooner",
+	cleanup.CauseRecent:     "a shorter --older-than or --min-idle would remove it",
+	cleanup.CauseFits:       "a smaller --max-size would remove it",
+	cleanup.CauseUnreadable: `"ownerdb lifetime" does that`,
+	cleanup.CauseLoneKept:   `"ownerdb uninstall" removes it`,
+}
+
+// reason returns a database's reason, with what would change the outcome.
+func reason(d *cleanup.Database) string {
+	if d.NeedsTrust {
+		return d.Reason + "; if nothing out of sight uses it, --trust-locks settles it"
+	}
+	if hint := hints[d.Cause]; hint != "" {
+		return d.Reason + "; " + hint
+	}
+	return d.Reason
+}
+
+// lifetimeNote says who set a database's lifetime, or why it has lapsed.
+func lifetimeNote(d *cleanup.Database) string {
+	switch {
+	case d.Lapsed != "":
+		return "its lifetime has lapsed, because " + d.Lapsed
+	case d.SetByHand:
+		return `lifetime set with "ownerdb lifetime"`
+	case d.SetBy != "":
+		return "lifetime set by " + d.SetBy
+	}
+	return ""
+}

@@ -1,0 +1,69 @@
+// Package family knows the files that make up one database: what they are called, which of them really belong,
+// when they were last used, and how they are removed together.
+//
+// Cleanup goes through it in this order: [Look] at a name, [Lock] the family and look again, then [Remove] it.
+// [Classify] is the only judge of what a file is, and Remove the only way that a database goes.
+package family
+
+import (
+	"strings"
+
+	"github.com/ownerdb/ownerdb/internal/sidecar"
+)
+
+// A Member is one of the files that SQLite keeps for a database.
+type Member uint8
+
+// The members. All but DB are companions.
+const (
+	DB Member = iota
+	WAL
+	SHM
+	Journal
+	Members
+)
+
+// Name returns the member's name for a database.
+func (m Member) Name(db string) string {
+	return db + [...]string{"", "-wal", "-shm", "-journal"}[m]
+}
+
+// Aside returns the name that the member has for a moment while it is removed.
+// It is no longer than the journal's, so it always fits.
+func (m Member) Aside(db string) string {
+	return db + [...]string{sidecar.Suffix + "~0", sidecar.Suffix + "~1", sidecar.Suffix + "~2", sidecar.Suffix + "~3"}[m]
+}
+
+// A Set is a set of a family's names.
+type Set uint8
+
+// Sets of names.
+const (
+	HasDB      Set = 1 << DB
+	Companions Set = 1<<WAL | 1<<SHM | 1<<Journal
+	HasSidecar Set = 1 << Members
+	HasAside   Set = HasSidecar << 1
+	Everything     = HasDB | Companions | HasSidecar | HasAside
+)
+
+// Has reports whether the set has the member.
+func (s Set) Has(m Member) bool { return s&(1<<m) != 0 }
+
+// Split returns the database that a name would belong to, and as what.
+func Split(name string) (db string, as Set) {
+	if dash := strings.LastIndexByte(name, '-'); dash > 0 {
+		db, suffix := name[:dash], name[dash:]
+		if suffix == sidecar.Suffix {
+			return db, HasSidecar
+		}
+		for m := range Members {
+			switch suffix {
+			case m.Name(""):
+				return db, 1 << m
+			case m.Aside(""):
+				return db, HasAside
+			}
+		}
+	}
+	return name, HasDB
+}

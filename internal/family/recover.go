@@ -1,0 +1,211 @@
+package family
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"time"
+
+	"github.com/ownerdb/ownerdb/internal/inuse"
+	"github.com/ownerdb/ownerdb/internal/lifetime"
+	"github.com/ownerdb/ownerdb/internal/osfile"
+	"github.com/ownerdb/ownerdb/internal/sidecar"
+)
+
+// Before a database is taken from its name, the sidecar records its files. Whoever comes next can then tell
+// what is left of the old database from a new one, even if the process that did it was killed.
+// A removal does that with its mark, and a fence that lets its caller replace the files with a watch.
+
+func withPrints(h sidecar.Header, f *Files) sidecar.Header {
+	for m := range Members {
+		h.Prints[m] = f[m].Print()
+	}
+	h.PrintChanged = f[DB].Changed
+	return h
+}
+
+func withoutMark(h sidecar.Header) sidecar.Header {
+	h.Removing, h.Watching = false, false
+	return withPrints(h, new(Files))
+}
+
+// mark records that these very files are being removed.
+func (l *Locked) mark() {
+	h := withPrints(l.Sidecar.Header, &l.Files)
+	h.Removing, h.Watching = true, false
+	if content := l.Sidecar.Content; content == sidecar.Blank || content == sidecar.Damaged {
+		// Should the removal fail, the lifetime that was lost may have been this one.
+		h.Managed, h.Lifetime = true, lifetime.Lifetime{Kind: lifetime.Keep}
+	}
+	l.record(h)
+}
+
+// Watch is for a family whose database file the caller may now replace. If that happens, its WAL or journal
+// must not be replayed into the new file, so [Locked.CheckWatch] or else the next claim or lock moves it away.
+func (l *Locked) Watch() {
+	h, readable := l.Sidecar.Header, l.Sidecar.Content == sidecar.Valid || l.Sidecar.Content == sidecar.Absent
+	switch {
+	case h.Removing || !readable || !l.Files[DB].Exists:
+	case l.Pending():
+		h.Watching = true
+		l.record(withPrints(h, &l.Files))
+	case h.Watching:
+		l.record(withoutMark(h))
+	}
+}
+
+// CheckWatch deals with what has happened since Watch. The watch goes on if the files are as they were.
+func (l *Locked) CheckWatch() error {
+	// The caller may also have put another sidecar in place, or copied one over this.
+	if !l.Sidecar.Header.Watching || !l.fence.Reread() {
+		return nil
+	}
+	l.Sidecar.Header = l.fence.Header
+	if err := l.stat(Everything); err != nil {
+		return err
+	}
+	l.starts = [Members]Start{}
+	l.classify()
+	if !Stale(&l.Sidecar.Header, &l.Files) {
+		return nil
+	}
+	return l.recoverCompanions()
+}
+
+// EndWatch is CheckWatch for a caller that is done with the files.
+func (l *Locked) EndWatch() error {
+	if err := l.CheckWatch(); err != nil || !l.Sidecar.Header.Watching || !l.fence.Reread() {
+		return err
+	}
+	return l.recoverCompanions()
+}
+
+// printed reports whether every existing member in which is as the header recorded it.
+// A file that has changed since has been used.
+func printed(h *sidecar.Header, f *Files, which Set) bool {
+	for m := range Members {
+		if which.Has(m) && f[m].Exists && f[m].Print() != h.Prints[m] {
+			return false
+		}
+	}
+	return true
+}
+
+// marked reports whether the database, still under its own name, is the one that a removal was about to take.
+func marked(h *sidecar.Header, f *Files) bool {
+	return h.Removing && printed(h, f, Everything) && (!f[DB].Exists || f[DB].Changed == h.PrintChanged)
+}
+
+// Stale reports whether the companions are those of a database that no longer has the name.
+// Another database of that name must not replay them.
+func Stale(h *sidecar.Header, f *Files) bool {
+	if f.Present()&Companions == 0 {
+		return false
+	}
+	replaced := f[DB].Exists && !printed(h, f, HasDB)
+	// A reader changes the shm file, and leaves the WAL as it is.
+	return h.Removing && printed(h, f, Companions) && (replaced || !f[DB].Exists) ||
+		h.Watching && printed(h, f, 1<<WAL|1<<Journal) && replaced && f.logged()
+}
+
+// Recover clears stale companions away, takes them out of f, and returns the header without a mark or watch
+// that is no longer needed. A database that is still in place is wanted after all.
+// The caller holds the sidecar, and has not let SQLite read the database yet.
+func Recover(dir *osfile.Dir, db string, h sidecar.Header, f *Files) (sidecar.Header, error) {
+	if !h.Removing && !h.Watching {
+		return h, nil
+	}
+	if Stale(&h, f) {
+		if err := clearCompanions(dir, db, f, h.Watching); err != nil {
+			return h, err
+		}
+	}
+	if h.Watching && !f[DB].Exists && f.logged() { // the database may come back, or another
+		return h, nil
+	}
+	asides, err := Stat(dir, db, Everything, Member.Aside)
+	if asides.Present() != 0 && h.Removing { // gc needs the mark to know them
+		return h, err
+	}
+	return withoutMark(h), err
+}
+
+// clearCompanions unlinks them. With keep it only renames a WAL or journal, since the database that it belongs to
+// may live on under another name.
+func clearCompanions(dir *osfile.Dir, db string, f *Files, keep bool) error {
+	for m := WAL; m < Members; m++ {
+		var err error
+		switch name := m.Name(db); {
+		case !f[m].Exists:
+		case keep && m != SHM && f[m].Size > 0:
+			err = dir.Rename(name, name+".stale-"+time.Now().UTC().Format("20060102T150405.000"))
+		default:
+			err = dir.Remove(name)
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		f[m] = File{}
+	}
+	return nil
+}
+
+// recoverCompanions is [Recover] under a lock, except that a removal which nothing has overtaken stays marked.
+func (l *Locked) recoverCompanions() error {
+	h := l.Sidecar.Header
+	if !h.Watching && (!h.Removing || l.Asides.Present() != 0 || marked(&h, &l.Files)) {
+		return nil
+	}
+	h, err := Recover(l.Dir, l.Name, h, &l.Files)
+	if err == nil {
+		l.record(h)
+	}
+	for m := WAL; m < Members; m++ {
+		if !l.Files[m].Exists {
+			l.close(m)
+		}
+	}
+	return err
+}
+
+// recoverAsides deals with the files that a removal renamed before it died. They go if nobody has used them
+// since. Otherwise they get their names back, if those are free.
+func (l *Locked) recoverAsides(ctx context.Context) inuse.Answer {
+	if l.Asides[DB].Exists {
+		if answer := l.askAside(ctx); answer.State != inuse.Free {
+			return answer
+		}
+	}
+	l.renamed = l.Asides.Present()
+	var err error
+	if l.asidesAreMarked() {
+		err = l.unlinkAsides()
+	} else if !l.Files[DB].Exists {
+		err = l.putBack()
+	}
+	l.renamed = 0
+	if err = errors.Join(err, l.stat(Everything)); err != nil {
+		return inuse.Failed(err)
+	}
+	return inuse.Answer{State: inuse.Free}
+}
+
+// asidesAreMarked reports whether the aside files are just those of the marked removal.
+func (f *Family) asidesAreMarked() bool {
+	h := &f.Sidecar.Header
+	return h.Removing && printed(h, &f.Asides, Everything) && (f.Files[DB].Exists || printed(h, &f.Files, Companions))
+}
+
+// HalfRemoved reports whether everything that is there belongs to a removal that was cut short.
+func (f *Family) HalfRemoved() bool {
+	return marked(&f.Sidecar.Header, &f.Files) && f.asidesAreMarked()
+}
+
+// UsedAside reports whether there are aside files that someone has used since they were renamed.
+func (f *Family) UsedAside() bool { return f.Asides.Present() != 0 && !f.asidesAreMarked() }
+
+// NeedsRecovery reports whether [Lock] has something to finish: an idle clock to start, a mark or a watch.
+func (f *Family) NeedsRecovery() bool {
+	h := f.Header()
+	return h.Open || h.Removing || h.Watching || f.Asides.Present() != 0
+}

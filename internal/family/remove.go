@@ -1,0 +1,305 @@
+package family
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/ownerdb/ownerdb/internal/failpoint"
+	"github.com/ownerdb/ownerdb/internal/inuse"
+	"github.com/ownerdb/ownerdb/internal/osfile"
+	"github.com/ownerdb/ownerdb/internal/sidecar"
+)
+
+// Why a family was left whole.
+var (
+	ErrInUse     = errors.New("in use")
+	ErrCalledOff = errors.New("another database could not be removed")
+)
+
+// A removal is one family on its way out.
+type removal struct {
+	*Locked
+	err error
+	// before is the header as it held before the first rename, which changes the file's ctime.
+	before sidecar.Header
+	// newcomer says that a new database has taken the name, so companions were left where they are.
+	newcomer bool
+}
+
+// Remove removes locked families, each whole or not at all, and returns an error or nil for each.
+// With everything it removes all of them or none, and also those that were written while they were relaxed.
+//
+// A fence does not stop programs without ownerdb, so nothing is unlinked under its own name:
+//
+//  1. Mark the sidecar, and rename the database aside. From here on nobody new can find it.
+//  2. Make sure that nobody opened it before that, by the lease or else by a process scan.
+//  3. Do the same with each companion. Up to here everything can be put back.
+//  4. Unlink them all, the sidecar last. If that is cut short, the mark lets the next [Lock] finish it.
+func Remove(ctx context.Context, families []*Locked, everything bool) []error {
+	removals := make([]removal, len(families))
+	for i, l := range families {
+		removals[i].Locked = l
+	}
+	// One family can keep its leases throughout. Many would keep other programs waiting for too long.
+	keepLeases := len(families) == 1 && !families[0].Answer.ByScan
+	step := func(do func(*removal) error) {
+		for i := range removals {
+			r := &removals[i]
+			if r.err != nil {
+				continue
+			}
+			if err := do(r); err != nil {
+				r.undo(err)
+				for j := 0; everything && j < len(removals); j++ {
+					if removals[j].err == nil {
+						removals[j].undo(ErrCalledOff)
+					}
+				}
+			} else if !keepLeases {
+				r.Relax()
+			}
+		}
+	}
+
+	step(func(r *removal) error { return r.setDatabaseAside(ctx, everything) })
+	if !keepLeases {
+		holders, scanErr := scanAside(ctx, removals)
+		step(func(r *removal) error { return r.confirmUnopened(holders, scanErr) })
+	}
+	failpoint.At("remove.rechecked")
+	step((*removal).setCompanionsAside)
+
+	errs := make([]error, len(removals))
+	for i := range removals {
+		if errs[i] = removals[i].err; errs[i] == nil {
+			errs[i] = removals[i].unlink()
+		}
+	}
+	return errs
+}
+
+// free turns an answer into an error, unless it is Free.
+func free(answer inuse.Answer) error {
+	if answer.State == inuse.InUse {
+		return ErrInUse
+	}
+	return answer.Why
+}
+
+func (r *removal) setDatabaseAside(ctx context.Context, evenIfWritten bool) error {
+	if !r.hasTurn { // it was relaxed, so much may have happened since it was judged
+		judged := r.Files
+		r.takeTurn(ctx)
+		if err := free(r.secure()); err != nil {
+			return err
+		}
+		if r.Files[DB].ID != judged[DB].ID {
+			return errors.New("the database was moved or replaced under the fence")
+		}
+		if !evenIfWritten && (r.Files[DB].Changed != judged[DB].Changed || r.Files.Written() != judged.Written()) {
+			return ErrInUse
+		}
+	}
+	if !r.Files[DB].Exists {
+		return nil
+	}
+	r.before = r.Header()
+	r.mark()
+	failpoint.At("remove.marked")
+	if err := r.rename(DB); err != nil || r.Answer.ByScan {
+		return err
+	}
+	failpoint.At("remove.aside")
+	// Whoever has come by now waits in open, and finds the name back in place.
+	return r.stillAlone(DB)
+}
+
+func (r *removal) rename(m Member) error {
+	if err := r.Dir.Rename(m.Name(r.Name), m.Aside(r.Name)); err != nil {
+		return err
+	}
+	r.renamed |= 1 << m
+	if h := r.handles[m]; h != nil {
+		h.File.Renamed(m.Aside(r.Name))
+	}
+	return nil
+}
+
+// stillAlone asks the kernel for the member's lease again.
+func (r *removal) stillAlone(m Member) error {
+	err := r.handles[m].File.Lease()
+	if errors.Is(err, osfile.ErrBusy) {
+		return ErrInUse
+	}
+	return err
+}
+
+// scanAside finds the other processes that hold files of the families for which there are no leases.
+func scanAside(ctx context.Context, removals []removal) (inuse.Holders, error) {
+	files := inuse.Files{}
+	for i := range removals {
+		r := &removals[i]
+		for m := range Members {
+			if name := m.Name; r.Answer.ByScan && r.err == nil && r.Files[m].Exists {
+				if r.renamed.Has(m) {
+					name = m.Aside
+				}
+				files[r.Files[m].ID] = r.Dir.Join(name(r.Name))
+			}
+		}
+	}
+	if len(files) == 0 {
+		return nil, nil
+	}
+	holders, err := inuse.Scan(ctx, files)
+	own := inuse.OpenHere()
+	for id, pids := range holders {
+		if own[id] <= 1 { // the one that has the pin
+			holders[id] = slices.DeleteFunc(pids, func(pid int) bool { return pid == os.Getpid() })
+		}
+	}
+	return holders, err
+}
+
+// confirmUnopened makes sure that nobody has the database that has been renamed aside.
+func (r *removal) confirmUnopened(holders inuse.Holders, scanErr error) error {
+	switch {
+	case !r.Answer.ByScan && r.renamed.Has(DB):
+		return r.stillAlone(DB)
+	case !r.Answer.ByScan:
+		return nil
+	case scanErr != nil:
+		return scanErr
+	case slices.ContainsFunc(r.Files[:], func(f File) bool { return f.Exists && len(holders[f.ID]) > 0 }):
+		return ErrInUse
+	case !r.renamed.Has(DB):
+		return nil
+	}
+	// A program may have come, written and gone while the scan ran.
+	now, err := r.handles[DB].File.Stat()
+	if err == nil && now.Modified != r.Files[DB].Modified {
+		return ErrInUse
+	}
+	return err
+}
+
+func (r *removal) setCompanionsAside() error {
+	for m := WAL; m < Members && !r.newcomer; m++ {
+		if !r.Files[m].Exists {
+			continue
+		}
+		// The companions may be a newcomer's by now.
+		if err := r.nameIsFree(); errors.Is(err, errNameTaken) {
+			r.newcomer = true
+		} else if err != nil {
+			return err
+		} else if err := r.setCompanionAside(m); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *removal) setCompanionAside(m Member) error {
+	if r.handles[m] == nil && !r.Answer.ByScan {
+		if err := free(r.open(m)); err != nil {
+			return err
+		}
+	}
+	failpoint.At("remove.companion")
+	if err := r.rename(m); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	// A newcomer may have been quick enough to put a file of its own there.
+	if moved, err := StatFile(r.Dir, m.Aside(r.Name)); err != nil || moved.Print() != r.Files[m].Print() {
+		r.newcomer = true
+		r.renamed &^= 1 << m
+		_ = r.Dir.Rename(m.Aside(r.Name), m.Name(r.Name))
+		return nil
+	}
+	if r.Answer.ByScan {
+		return nil
+	}
+	return r.stillAlone(m)
+}
+
+var errNameTaken = errors.New("a new database has the name")
+
+func (l *Locked) nameIsFree() error {
+	_, err := l.Dir.Stat(l.Name)
+	switch {
+	case err == nil:
+		return errNameTaken
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	}
+	return err
+}
+
+// putBack gives the renamed members their names again, the database last, and never beside a newcomer.
+func (l *Locked) putBack() error {
+	if l.renamed == 0 {
+		return nil
+	}
+	err := l.nameIsFree()
+	for _, m := range []Member{Journal, SHM, WAL, DB} {
+		if err != nil || !l.renamed.Has(m) {
+			continue
+		}
+		if err = l.Dir.Rename(m.Aside(l.Name), m.Name(l.Name)); err == nil && l.handles[m] != nil {
+			l.handles[m].File.Renamed(m.Name(l.Name))
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("it is kept as %s, because it could not get its name back: %w", DB.Aside(l.Name), err)
+	}
+	l.renamed = 0
+	return nil
+}
+
+// undo gives the removal up.
+func (r *removal) undo(cause error) {
+	defer r.Relax()
+	moved := r.renamed.Has(DB)
+	if r.err = r.putBack(); r.err == nil {
+		r.err = cause
+	}
+	h := withoutMark(r.Sidecar.Header)
+	// The two renames have changed the ctime. Unless someone wrote meanwhile, that is no use of the database.
+	if now, err := Stat(r.Dir, r.Name, Everything, Member.Name); moved && err == nil && r.before.Managed &&
+		now[DB].Print() == r.Files[DB].Print() && now.Written() == r.Files.Written() {
+		h = Note(withoutMark(r.before), &now)
+	}
+	if r.Sidecar.Header.Removing {
+		r.record(h)
+	}
+}
+
+// unlink is the step that cannot be undone.
+func (r *removal) unlink() error {
+	failpoint.At("remove.staged")
+	if err := r.unlinkAsides(); err != nil || r.newcomer {
+		return err
+	}
+	failpoint.At("remove.sidecar")
+	return r.fence.Unlink()
+}
+
+func (l *Locked) unlinkAsides() error {
+	for m := range Members {
+		if l.renamed.Has(m) {
+			if err := l.Dir.Remove(m.Aside(l.Name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+			failpoint.At("remove.unlinked")
+		}
+	}
+	l.renamed = 0
+	return nil
+}

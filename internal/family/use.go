@@ -1,0 +1,91 @@
+package family
+
+import (
+	"github.com/ownerdb/ownerdb/internal/lifetime"
+	"github.com/ownerdb/ownerdb/internal/sidecar"
+)
+
+// Current returns the header as it holds for the files as they are now.
+//
+// A database that has changed since its last owner closed it was used at that time, whatever its mtime says:
+// "cp -p" sets the mtime back, but cannot set the ctime. Such a use restarts a duration and ends "ephemeral".
+// Both also end when another file takes the database's name.
+func Current(h sidecar.Header, f *Files) sidecar.Header {
+	if !h.Managed || !f[DB].Exists {
+		return h
+	}
+	if h.Owned && h.File == (sidecar.Identity{}) { // its owner claimed the name before there was a file
+		h.File = f[DB].Identity()
+	}
+	replaced := h.File != f[DB].Identity()
+	changed := replaced || !h.Owned && changedSinceClose(&h, f)
+	if changed {
+		h.Closed = max(h.Closed, f[DB].Changed)
+		// On Windows a copy can set the ctime back too. Then nothing says when it was, so it may have been just now.
+		h.Open = h.Open || f[DB].Changed < h.Changed
+	}
+	switch {
+	case replaced && h.Lifetime.Expires():
+		lapse(&h, sidecar.Replaced)
+	case changed && h.Lifetime.Kind == lifetime.Ephemeral:
+		lapse(&h, sidecar.Changed)
+	}
+	return h
+}
+
+func changedSinceClose(h *sidecar.Header, f *Files) bool {
+	if h.Changed == 0 { // written by a program that records no ctime
+		return max(f[DB].Changed, f.Written()) > max(h.Closed, h.Written)
+	}
+	return f[DB].Changed != h.Changed || f.Written() != h.Written
+}
+
+func lapse(h *sidecar.Header, why sidecar.Lapse) {
+	h.Lifetime, h.Fixed, h.Lapse = lifetime.Lifetime{}, false, why
+	for i := range h.Users {
+		if u := &h.Users[i]; u.Lifetime.Kind == lifetime.Ephemeral {
+			u.Lifetime, u.Binding = lifetime.Lifetime{}, false
+		}
+	}
+}
+
+// Note records the files in a header that is [Current], so that any later change shows.
+func Note(h sidecar.Header, f *Files) sidecar.Header {
+	if h.Managed && f[DB].Exists {
+		h.File, h.Written, h.Changed = f[DB].Identity(), f.Written(), f[DB].Changed
+	}
+	return h
+}
+
+// OwnersClosed returns the header after the last owner has closed the database.
+func OwnersClosed(h sidecar.Header, f *Files) sidecar.Header {
+	h = Note(Current(h, f), f)
+	h.Owned, h.Visited, h.Wrapped = false, false, false
+	for i := range h.Users {
+		h.Users[i].Present = false
+	}
+	return h
+}
+
+// OwnersDied is [OwnersClosed] for someone who finds that no owner is left. Nobody knows when the last one died,
+// so what a guest has written may have come after that.
+func OwnersDied(h sidecar.Header, f *Files) sidecar.Header {
+	if !h.Owned {
+		return h
+	}
+	if h.Visited && h.Lifetime.Kind == lifetime.Ephemeral {
+		lapse(&h, sidecar.GuestOutlast)
+	}
+	if h.File == (sidecar.Identity{}) && h.Lifetime.Expires() { // so may a file that the owner never saw
+		lapse(&h, sidecar.Replaced)
+	}
+	return OwnersClosed(h, f)
+}
+
+// UseEnded returns the header after the last user has gone. The idle clock starts.
+func UseEnded(h sidecar.Header, now int64) sidecar.Header {
+	if h.Open {
+		h.Open, h.Closed = false, now
+	}
+	return h
+}

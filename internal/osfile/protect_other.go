@@ -1,0 +1,6 @@
+//go:build !linux
+
+package osfile
+
+// Protect does nothing: only Linux has a cleaner of temporary files that heeds a lock.
+func (f *File) Protect() {}

@@ -1,0 +1,26 @@
+package testproc
+
+import (
+	"os"
+	"os/exec"
+	"testing"
+)
+
+// Skip skips a test, unless OWNERDB_TEST_ALL says that everything has been installed. Then the test fails.
+func Skip(t testing.TB, why string) {
+	t.Helper()
+	if os.Getenv("OWNERDB_TEST_ALL") != "" {
+		t.Fatal("cannot run:", why)
+	}
+	t.Skip(why)
+}
+
+// Need calls [Skip] unless the programs are installed.
+func Need(t testing.TB, programs ...string) {
+	t.Helper()
+	for _, program := range programs {
+		if _, err := exec.LookPath(program); err != nil {
+			Skip(t, program+" is not installed")
+		}
+	}
+}
