@@ -19,6 +19,8 @@ import (
 // spareDescriptors are left for the walk, a process scan and a child's pipes.
 const spareDescriptors = 32
 
+const fenceLabel = "ownerdb fence"
+
 // A TooManyError says that the databases cannot all be fenced at once.
 type TooManyError struct{ Databases, Need, Limit int }
 
@@ -53,7 +55,7 @@ type bar struct {
 // incomplete. upkeep.Fence folds them in first. If the database file is replaced under the guard, they are renamed
 // to NAME-wal.stale-TIME or NAME-journal.stale-TIME, so that they are not replayed into the new file.
 func Fence(ctx context.Context, paths []string, options CheckOptions) (*Guard, error) {
-	g, err := fence(ctx, paths, options, "ownerdb fence")
+	g, err := fence(ctx, paths, options, fenceLabel)
 	if err == nil {
 		for _, h := range g.held {
 			h.Watch()
@@ -212,10 +214,21 @@ func (g *Guard) folders(f func(*folder)) {
 // Run runs cmd under the guard and returns its exit code, or 128 plus the number of the signal that ended it.
 // The guard stands while cmd lives, even if this process is killed. Signals from the channel, which may be nil,
 // are passed on to cmd. Cancelling ctx stops it.
-func (g *Guard) Run(ctx context.Context, cmd *exec.Cmd, signals <-chan os.Signal) (int, error) {
+func (g *Guard) Run(ctx context.Context, cmd *exec.Cmd, signals <-chan os.Signal) (code int, err error) {
+	defer func() {
+		for _, h := range g.held {
+			err = errors.Join(err, h.TakeBack(context.WithoutCancel(ctx), fenceLabel), h.CheckWatch())
+		}
+	}()
 	var inherit []*os.File
-	g.folders(func(at *folder) { inherit = append(inherit, at.Inheritable()) })
+	g.folders(func(at *folder) {
+		at.Lend()
+		inherit = append(inherit, at.Inheritable())
+	})
 	for _, h := range g.held {
+		if err := h.Lend(); err != nil {
+			return 0, err
+		}
 		inherit = append(inherit, h.Inheritable())
 	}
 	child, err := supervise.Start(cmd, inherit...)
@@ -227,11 +240,7 @@ func (g *Guard) Run(ctx context.Context, cmd *exec.Cmd, signals <-chan os.Signal
 		h.Adopt(cmd.Process.Pid)
 	}
 	failpoint.At("guard.started")
-	code, err := child.Wait(ctx, signals)
-	for _, h := range g.held {
-		err = errors.Join(err, h.CheckWatch())
-	}
-	return code, err
+	return child.Wait(ctx, signals)
 }
 
 // Release ends the guard. It does nothing the second time.

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -106,17 +105,14 @@ func TestGuardPutsEverythingBackForALatecomer(t *testing.T) {
 }
 
 func TestHeldCompanionLeavesNoHalfFamily(t *testing.T) {
-	if runtime.GOOS != "windows" {
-		t.Skip("only on Windows does an open handle stop a removal")
-	}
 	tr := newTree(t)
 	scanner := testdb.Start(t, "plain", tr.make("a.db", "ephemeral", 0, "-wal", "-shm")+"-shm")
 	report, err := cleanup.GC(t.Context(), []string{tr.dir}, plain)
-	if err != nil || report.Databases[0].Action != cleanup.Failed || !strings.Contains(report.Databases[0].Reason, "a.db-shm") {
+	if err != nil || report.Databases[0].State != cleanup.InUse {
 		t.Fatalf("%+v, %v", report, err)
 	}
 	tr.wantFiles("a.db a.db-owner a.db-shm a.db-wal")
-	time.AfterFunc(100*time.Millisecond, scanner.Kill) // a brief hold is waited out
+	scanner.Kill()
 	tr.gc(plain)
 	tr.wantFiles("")
 }

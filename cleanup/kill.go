@@ -125,7 +125,8 @@ func signal(ctx context.Context, targets map[*Process]*os.Process, send func(*os
 	for p, handle := range targets {
 		maps.Copy(files, p.files)
 		p.Outcome = outcome
-		if err := send(handle); err != nil && !errors.Is(err, os.ErrProcessDone) {
+		// Windows refuses to end a process that has ended, as it does one that is not ours.
+		if err := send(handle); err != nil && !errors.Is(err, os.ErrProcessDone) && !p.id.Gone() {
 			p.Outcome, p.Reason = Survived, explain(err)
 			delete(targets, p)
 		}

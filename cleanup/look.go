@@ -129,6 +129,12 @@ func (s *survey) judge(e *entry, f *family.Family) {
 	if e.State == InUse {
 		e.inUse()
 		e.Owners = s.owners(f.Sidecar.Stamps)
+		if f.Lent {
+			if by, _ := sidecar.Barred(e.Path); by.PID != 0 {
+				by.Label = fenceLabel
+				e.Owners = append(e.Owners, withUser(by))
+			}
+		}
 		e.needsScan, e.holderStays = len(e.Owners) == 0, f.Answer.Settled
 		e.heldForTheDead = len(e.Owners) == 0 && len(f.Sidecar.Stamps) > 0
 		return

@@ -66,6 +66,7 @@ func Run(ctx context.Context, path string, cmd *exec.Cmd, options RunOptions) (i
 	if err != nil {
 		return 0, err
 	}
+	held.Lend()
 	child, err := supervise.Start(cmd, held.Inheritable())
 	if err != nil {
 		held.Abandon()

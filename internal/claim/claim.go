@@ -58,6 +58,7 @@ type Claim struct {
 	noSlot  error // why not
 	pin     *osfile.File
 	pinned  osfile.Info
+	lent    bool // it keeps no pin; see Lend
 
 	published bool
 	stamp     sidecar.Stamp
@@ -281,6 +282,14 @@ func (c *Claim) Pinned() osfile.Info { return c.pinned }
 func (c *Claim) Covers() bool {
 	same, _ := osfile.Anywhere.Names(c.path, c.pinned.ID)
 	return same && c.pin != nil
+}
+
+// Lend lets go of the pin where it would keep a command from replacing the database, as on Windows.
+// It stays if it is needed: without a slot in the sidecar, and for a singleton.
+func (c *Claim) Lend() {
+	if c.lent = osfile.OpenBlocksRename && c.slot != 0 && !c.request.Singleton; c.lent {
+		c.dropPin()
+	}
 }
 
 // Inheritable returns the file through which a child process shares the claim, so that it outlasts this process.

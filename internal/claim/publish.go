@@ -220,10 +220,12 @@ func (c *Claim) Update(change func(*sidecar.Stamp)) error {
 // Follow is for a claim whose database another process creates or replaces: it pins the file that the path
 // names now. The lifetime goes to the first such file only.
 func (c *Claim) Follow() {
-	if c.Covers() {
+	if c.lent && c.pinned.ID != (osfile.ID{}) || c.Covers() {
 		return
 	}
-	c.dropPin()
+	if c.dropPin(); c.lent {
+		defer c.dropPin()
+	}
 	if c.holdPin(osfile.Read) != nil {
 		c.dropPin()
 		return

@@ -19,6 +19,9 @@ func (f *File) Identity() sidecar.Identity { return sidecar.Identity{Ino: f.Ino,
 
 // Print returns the file's print, zero if it does not exist.
 func (f *File) Print() sidecar.Print {
+	if f.RenameChangesID { // a print must outlast being renamed aside, so the size stands in
+		return sidecar.Print{Identity: sidecar.Identity{Ino: uint64(f.Size)}, Modified: f.Modified}
+	}
 	return sidecar.Print{Identity: f.Identity(), Modified: f.Modified}
 }
 

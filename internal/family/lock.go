@@ -21,7 +21,8 @@ type Locked struct {
 	Family
 	fence   *sidecar.Fence
 	handles [Members]*inuse.Handle
-	renamed Set // the members that have their aside names
+	renamed Set  // the members that have their aside names
+	lent    bool // a flag stands in for the fence and the files are closed
 }
 
 // Lock fences a family, finishes what a dead owner or removal left undone, and looks at it again.
@@ -32,6 +33,10 @@ func Lock(ctx context.Context, prober *inuse.Prober, place Place, role sidecar.R
 		return nil, inuse.Failed(err)
 	}
 	l := &Locked{Family: Family{Place: place, Sidecar: fence.View, prober: prober}, fence: fence}
+	if place.isLent() {
+		fence.Release()
+		return nil, inuse.Failed(osfile.ErrBusy)
+	}
 	if l.Answer = l.lock(ctx); l.Answer.State != inuse.Free {
 		l.Release()
 		return nil, l.Answer
@@ -189,6 +194,13 @@ func (l *Locked) Adopt(pid int) { l.fence.Adopt(pid) }
 
 // Release ends the lock. It does nothing the second time.
 func (l *Locked) Release() {
+	l.closeAll()
+	if l.lent {
+		l.Dir.Lower(lentFlag(l.Name))
+	}
+}
+
+func (l *Locked) closeAll() {
 	for m := range Members {
 		l.close(m)
 	}

@@ -32,6 +32,8 @@ type Family struct {
 	Strangers []string
 	// Answer says whether anyone has any of the files open. It is NotAsked until Ask.
 	Answer inuse.Answer
+	// Lent says that a fence holds it for a command, without a lock. See [Locked.Lend].
+	Lent bool
 	// Err is what went wrong while looking.
 	Err error
 
@@ -43,7 +45,7 @@ type Family struct {
 
 // Look finds out what is at a place, and writes nothing. It opens only the files that it must read to do so.
 func Look(ctx context.Context, prober *inuse.Prober, place Place) *Family {
-	f := &Family{Place: place, prober: prober}
+	f := &Family{Place: place, Lent: place.isLent(), prober: prober}
 	defer f.endTurn()
 	if place.Seen&HasSidecar != 0 {
 		f.Sidecar, f.Err = sidecar.Test(ctx, place.Dir, place.Name)
@@ -59,6 +61,9 @@ func Look(ctx context.Context, prober *inuse.Prober, place Place) *Family {
 	f.classify()
 	if f.Sidecar.Held {
 		f.Answer = inuse.Answer{State: inuse.InUse}
+	}
+	if f.Lent {
+		f.Answer = inuse.Answer{State: inuse.InUse, Settled: true}
 	}
 	return f
 }

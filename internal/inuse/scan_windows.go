@@ -47,7 +47,8 @@ func Scan(ctx context.Context, files Files) (Holders, error) {
 	return holders, nil
 }
 
-func users(path string) ([]processInfo, error) {
+// users lists the processes that have a file open.
+var users = func(path string) ([]processInfo, error) {
 	name, err := windows.UTF16PtrFromString(path)
 	if err != nil {
 		return nil, err

@@ -13,6 +13,17 @@ type Flag struct {
 	Name string // an entry of the directory, or "" for all of them
 }
 
+// OpenBlocksRename says that nothing can be renamed onto an open file, nor a folder above an open file or folder.
+const OpenBlocksRename = runtime.GOOS == "windows"
+
+// Lend closes the directory itself where that would stand in the way of a rename.
+// Its flags stay and names in it can be used, but it can no longer be listed.
+func (d *Dir) Lend() {
+	if OpenBlocksRename {
+		d.file.Close()
+	}
+}
+
 // flagSpan is the number of values that names hash to.
 const flagSpan = 1 << 40
 

@@ -85,6 +85,17 @@ func TestRemoveLeavesNothing(t *testing.T) {
 	}
 }
 
+func TestRemoveWaitsOutAScanner(t *testing.T) {
+	dir := openDir(t, testdb.Dir(t))
+	scanner, err := os.Create(dir.Join("f")) // which does not share deletion
+	testdb.Must(t, err)
+	if err := dir.Remove("f"); !errors.Is(err, windows.ERROR_SHARING_VIOLATION) {
+		t.Fatalf("under a handle that stays: %v", err)
+	}
+	time.AfterFunc(20*time.Millisecond, func() { scanner.Close() })
+	testdb.Must(t, dir.Remove("f"))
+}
+
 func TestFileThatIsBeingDeletedIsMissing(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "a.db-journal")
 	h, err := windows.CreateFile(windows.StringToUTF16Ptr(path), windows.DELETE, 7, nil, windows.CREATE_NEW, 0, 0)

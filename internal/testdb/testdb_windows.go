@@ -42,3 +42,12 @@ func Mount(t *testing.T) string {
 	}
 	return mount
 }
+
+// OpenAlone fails if anyone has the file or folder open for reading or writing.
+func OpenAlone(path string) error {
+	h, err := windows.CreateFile(windows.StringToUTF16Ptr(path), windows.GENERIC_READ, 0, nil, windows.OPEN_EXISTING, windows.FILE_FLAG_BACKUP_SEMANTICS, 0)
+	if err != nil {
+		return err
+	}
+	return windows.CloseHandle(h)
+}
