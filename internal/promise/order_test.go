@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -219,6 +220,9 @@ func TestGCClearsAnOldWALFromBesideARestoredDatabase(t *testing.T) {
 }
 
 func TestRemovalStopsWhenTheNameReappears(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("the newcomer's open can fail there, while the paused gc has the old WAL's lease")
+	}
 	each(t, []string{"remove.rechecked", "remove.companion"}, func(t *testing.T, step string) {
 		dir, db := newDB(t)
 		crashed(t, db+ephemeral)
