@@ -22,6 +22,7 @@ type conn struct {
 
 	mu     sync.Mutex
 	engine *sqlite3.Conn // nil once closed
+	main   ownedFile     // nil if the database is no file
 	cache  cache
 	tx     txState
 	loaded [len(extensions)]bool
@@ -109,6 +110,9 @@ func (c *conn) explain(ctx context.Context, err error) error {
 			return ctx.Err()
 		}
 	}
+	if errors.Is(err, sqlite3.READONLY_DBMOVED) && !errors.Is(err, sqlite3.CANTOPEN) && c.engine != nil {
+		return c.movedError()
+	}
 	return fromEngine(err)
 }
 
@@ -124,13 +128,13 @@ func (c *conn) IsValid() bool {
 	defer c.mu.Unlock()
 	c.holder = nil
 	c.takeBack()
-	return c.engine != nil && c.pool.stopped() == nil
+	return c.engine != nil && c.pool.stopped() == nil && !c.outdated()
 }
 
 // ResetSession sends database/sql on to Connect, which says why the pool has
-// let go.
+// let go, or opens the database that has replaced this connection's.
 func (c *conn) ResetSession(context.Context) error {
-	if c.pool.stopped() != nil {
+	if c.pool.stopped() != nil || c.outdated() {
 		return driver.ErrBadConn
 	}
 	return nil

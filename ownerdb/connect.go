@@ -31,7 +31,7 @@ func (c *conn) open(interrupt context.Context) (err error) {
 	}
 	c.engine.SetInterrupt(interrupt)
 	c.cache.limit = config.CacheSize
-	c.heap = heap.Of(c.engine)
+	c.heap, c.main = heap.Of(c.engine), c.fileOf("main")
 
 	if err := c.configure(); err != nil {
 		return err

@@ -19,12 +19,19 @@ var (
 	ErrClosed     = errors.New("ownerdb: let go of the database: it was closed")
 )
 
+// ErrOtherDriver refuses a database in WAL mode that this process has open
+// through mattn/go-sqlite3 or modernc.org/sqlite, which would lose their locks.
+var ErrOtherDriver = vfs.ErrOtherDriver
+
 type (
 	// A SingletonError names the singleton that has the database already.
 	SingletonError = vfs.SingletonError
 	// A FencedError names the gc, uninstall or fence that did not finish
 	// within [Options.Wait].
 	FencedError = vfs.FencedError
+	// A MovedError says that the database was removed, moved or replaced under
+	// the pool. It is the cause of an [*Error].
+	MovedError = vfs.MovedError
 	// A Holder is the process that a [SingletonError] or [FencedError] names.
 	Holder = vfs.Holder
 )

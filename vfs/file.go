@@ -5,11 +5,19 @@ import (
 	engine "github.com/ncruces/go-sqlite3/vfs"
 )
 
-// A file is a main database under a claim. Only Close differs from the file underneath.
+// A file is a main database under a claim.
 type file struct {
 	engine.File
 	owner *Owner
 	claim *holding
+
+	connection uintptr // see connectionOf
+	readOnly   bool
+	closed     bool
+	shm        engine.SharedMemory
+	shmIsNew   bool // a WAL has been opened, and its -shm file not yet protected
+	refused    bool // the last SyncSuper refused a commit
+	unchecked  bool // the last SyncSuper followed such a one, and checked nothing
 }
 
 // The engine finds these by type assertion and does not follow Unwrap, so one left out would be lost silently.
@@ -37,13 +45,14 @@ var _ interface {
 type connAware interface{ SetDB(conn any) }
 
 func (f *file) Close() error {
-	if f.claim == nil {
+	if f.closed {
 		return nil
 	}
-	err := f.File.Close()
+	f.closed = true
+	firstFiles.CompareAndDelete(f.connection, f)
+	err := closeGently(f.File)
 	f.owner.leave(f.claim)
 	f.owner.giveBack()
-	f.claim = nil
 	return err
 }
 
@@ -71,17 +80,13 @@ func (f *file) PowersafeOverwrite() bool          { return vfsutil.WrapPowersafe
 func (f *file) SetPowersafeOverwrite(on bool)     { vfsutil.WrapSetPowersafeOverwrite(f.File, on) }
 func (f *file) ChunkSize(size int)                { vfsutil.WrapChunkSize(f.File, size) }
 func (f *file) SizeHint(size int64) error         { return vfsutil.WrapSizeHint(f.File, size) }
-func (f *file) HasMoved() (bool, error)           { return vfsutil.WrapHasMoved(f.File) }
 func (f *file) Overwrite() error                  { return vfsutil.WrapOverwrite(f.File) }
-func (f *file) SyncSuper(super string) error      { return vfsutil.WrapSyncSuper(f.File, super) }
-func (f *file) CommitPhaseTwo() error             { return vfsutil.WrapCommitPhaseTwo(f.File) }
 func (f *file) BeginAtomicWrite() error           { return vfsutil.WrapBeginAtomicWrite(f.File) }
 func (f *file) CommitAtomicWrite() error          { return vfsutil.WrapCommitAtomicWrite(f.File) }
 func (f *file) RollbackAtomicWrite() error        { return vfsutil.WrapRollbackAtomicWrite(f.File) }
 func (f *file) CheckpointStart()                  { vfsutil.WrapCheckpointStart(f.File) }
 func (f *file) CheckpointDone()                   { vfsutil.WrapCheckpointDone(f.File) }
 func (f *file) BusyHandler(handler func() bool)   { vfsutil.WrapBusyHandler(f.File, handler) }
-func (f *file) SharedMemory() engine.SharedMemory { return vfsutil.WrapSharedMemory(f.File) }
 func (f *file) MemoryMapper() engine.MemoryMapper { return vfsutil.WrapMemoryMapper(f.File) }
 
 func (f *file) Pragma(name, value string) (string, error) {

@@ -18,7 +18,8 @@ import (
 )
 
 // An Owner gives the connections of a pool one claim, which lasts until Close even while none is open.
-// It is safe for concurrent use.
+// If the database is replaced, new connections open its successor. If it is removed or moved, they fail
+// with a [*MovedError]: an owner never creates its database a second time. It is safe for concurrent use.
 type Owner struct {
 	options Options
 	name    string // of its VFS; "" for an owner that only lasts as long as its files
@@ -29,17 +30,9 @@ type Owner struct {
 	mu      sync.Mutex
 	request claim.Request
 	current *holding // the one that new connections join
+	held    string   // the path of the last database that a pool has had, which it never creates again
 	files   int
 	closed  bool
-}
-
-// A holding is a claim, and counts the open files that share it. An owner has more than one only if its database was replaced.
-type holding struct {
-	*claim.Claim
-	path  string // as the engine wrote it
-	files int
-	// unwritable is set if the database was asked for with write access and could only be had without.
-	unwritable bool
 }
 
 var owners atomic.Uint64
@@ -80,14 +73,15 @@ func (o *Owner) Hold(ctx context.Context, path string, readOnly bool) error {
 	if readOnly {
 		access = osfile.Read
 	}
-	if _, err = o.join(ctx, path, access, nil); errors.Is(err, fs.ErrNotExist) {
+	if _, err = o.join(ctx, path, access, nil, nil); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	return err
 }
 
 // join makes sure that the owner holds the database at path, and counts the file that open opens under that claim.
-func (o *Owner) join(ctx context.Context, path string, access osfile.Access, open func(readOnly bool) error) (*holding, error) {
+// A database that it creates is no wider than like, if that is set.
+func (o *Owner) join(ctx context.Context, path string, access osfile.Access, like *osfile.Info, open func(*holding) error) (*holding, error) {
 	start := time.Now()
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -95,10 +89,23 @@ func (o *Owner) join(ctx context.Context, path string, access osfile.Access, ope
 		return nil, errors.New("the owner has been closed")
 	}
 	c := o.current
-	fresh := c == nil || !c.Covers() || c.path != path && !sameFile(c.path, path)
+	fresh := c == nil || !c.covers(path)
 	if fresh {
-		if c != nil && c.files == 0 { // it would stand in its successor's way as a singleton
-			o.retire()
+		if o.held != "" {
+			if !family.Exists(path) {
+				return nil, &MovedError{o.held}
+			}
+			access &^= osfile.Create
+		}
+		if c != nil {
+			if err := c.clearCompanions(); err != nil {
+				return nil, err
+			}
+			if c.files == 0 {
+				o.retire()
+			} else if c.moved.Load() {
+				c.MakeWay()
+			}
 		}
 		request := o.request
 		request.Access = access
@@ -107,13 +114,13 @@ func (o *Owner) join(ctx context.Context, path string, access osfile.Access, ope
 			request.Connections = 1
 		}
 		var err error
-		if c, err = acquire(ctx, path, request); err != nil {
+		if c, err = acquire(ctx, path, request, like); err != nil {
 			return nil, err
 		}
 	}
-	var err error
-	if open != nil {
-		err = open(c.unwritable)
+	err := c.checkOtherDrivers(fresh)
+	if open != nil && err == nil {
+		err = open(c)
 	}
 	if fresh && err == nil {
 		err = c.Publish()
@@ -126,6 +133,9 @@ func (o *Owner) join(ctx context.Context, path string, access osfile.Access, ope
 	}
 	if fresh {
 		o.current = c
+		if o.name != "" {
+			o.held = path
+		}
 		if l := o.request.Lifetime; o.name != "" && l != nil && l.Expires() {
 			o.request.LeaveLifetime = true // the pool has not declared a file that replaces this one short-lived
 		}
@@ -140,55 +150,29 @@ func (o *Owner) join(ctx context.Context, path string, access osfile.Access, ope
 	return c, nil
 }
 
-// acquire makes a read-only open a guest. Like SQLite's own VFSes, and unlike the engine's,
-// it makes do with reading a file that cannot be written.
-func acquire(ctx context.Context, path string, request claim.Request) (*holding, error) {
-	resolved, err := osfile.Resolve(path)
-	if err != nil {
-		return nil, err
-	}
-	if request.Access == osfile.Read {
-		request.Role = sidecar.RoleGuest
-	}
-	held, err := claim.Acquire(ctx, resolved, request)
-	if err != nil && request.Access != osfile.Read && osfile.ReadOnly(err) {
-		request.Access = osfile.Read
-		if c, readErr := acquire(ctx, path, request); readErr == nil {
-			c.unwritable = true
-			return c, nil
-		}
-	}
-	return &holding{Claim: held, path: path}, err
-}
-
-func sameFile(a, b string) bool {
-	info, err := osfile.Anywhere.Stat(a)
-	same, _ := osfile.Anywhere.Names(b, info.ID)
-	return err == nil && same
-}
-
-func (c *holding) recount() { _ = c.Update(func(s *sidecar.Stamp) { s.Connections = c.files }) }
-
 // leave is the end of a file that join counted.
 func (o *Owner) leave(c *holding) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	c.files--
 	o.files--
+	if c.moved.Load() {
+		_ = c.clearCompanions() // the next open says what is in the way
+	}
 	switch {
 	case c.files > 0 || c == o.current && o.name != "" && !o.closed:
 		c.recount()
 	case c == o.current:
 		o.retire()
 	default:
-		c.Release()
+		c.release()
 	}
 	o.unregister()
 }
 
 // retire releases the current claim, which has no files.
 func (o *Owner) retire() {
-	o.current.Release()
+	o.current.release()
 	o.current = nil
 }
 
@@ -196,6 +180,16 @@ func (o *Owner) unregister() {
 	if o.closed && o.files == 0 {
 		engine.Unregister(o.name)
 	}
+}
+
+// lost returns a [*MovedError] if the pool's database is no longer under its name.
+func (o *Owner) lost() error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.held == "" || family.Exists(o.held) {
+		return nil
+	}
+	return &MovedError{o.held}
 }
 
 // Ready records that the owner has come up, so that it is not taken for an orphan when ReadyWithin has passed.
@@ -216,7 +210,7 @@ func (o *Owner) Abandon() {
 	defer o.mu.Unlock()
 	if o.current != nil && o.files == 0 {
 		o.current.Abandon()
-		o.current = nil
+		o.current, o.held = nil, ""
 		o.request.LeaveLifetime = false
 	}
 }

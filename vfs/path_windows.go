@@ -20,9 +20,9 @@ func (w *wrapper) fullPathname(name string) (string, error) {
 	return path, err
 }
 
-// Access counts a journal that is being deleted as missing. The engine takes Windows' "Access is denied"
+// access counts a journal that is being deleted as missing. The engine takes Windows' "Access is denied"
 // for an I/O error.
-func (w *wrapper) Access(name string, flags engine.AccessFlag) (bool, error) {
+func (w *wrapper) access(name string, flags engine.AccessFlag) (bool, error) {
 	found, err := w.VFS.Access(name, flags)
 	if errors.Is(err, fs.ErrPermission) && w.onDisk() {
 		if _, statErr := osfile.Anywhere.Stat(name); statErr == nil || errors.Is(statErr, fs.ErrNotExist) {

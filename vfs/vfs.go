@@ -5,7 +5,8 @@
 //
 //	conn, err := sqlite3.Open("file:app.db?vfs=ownerdb&_owner=web&_owner_lifetime=14d")
 //
-// [Options] lists the URI keys. Reads, writes and transactions go straight to the VFS underneath.
+// [Options] lists the URI keys. Reads go straight to the VFS underneath. A commit first checks that the
+// database still has its name, and the files beside the database get its permissions.
 // Programs that use database/sql want package ownerdb instead.
 package vfs
 
@@ -57,7 +58,12 @@ func (w *wrapper) FullPathname(name string) (path string, err error) {
 	const tries = 5 // each failure takes a creation and a removal within microseconds
 	for range tries {
 		if path, err = w.fullPathname(name); !errors.Is(err, fs.ErrNotExist) {
-			break
+			return path, err
+		}
+	}
+	if w.owner != nil { // its folder may be gone
+		if lost := w.owner.lost(); lost != nil {
+			return "", cannotOpen(lost)
 		}
 	}
 	return path, err
@@ -72,6 +78,11 @@ func (w *wrapper) Open(name string, flags engine.OpenFlag) (engine.File, engine.
 }
 
 func (w *wrapper) OpenFilename(name *engine.Filename, flags engine.OpenFlag) (engine.File, engine.OpenFlag, error) {
+	if flags&(engine.OPEN_MAIN_JOURNAL|engine.OPEN_WAL) != 0 {
+		if db, owned := vfsutil.UnwrapFile[*file](name.DatabaseFile()); owned {
+			return w.openCompanion(db, name, flags)
+		}
+	}
 	if name == nil || flags&engine.OPEN_MAIN_DB == 0 || flags&(engine.OPEN_DELETEONCLOSE|engine.OPEN_MEMORY) != 0 {
 		return vfsutil.WrapOpenFilename(w.VFS, name, flags)
 	}
@@ -110,16 +121,19 @@ func (w *wrapper) OpenFilename(name *engine.Filename, flags engine.OpenFlag) (en
 		}
 		owner = borrow(ownerKey{path, options, access&osfile.Write != 0, attached})
 	}
-	f := &file{owner: owner}
+	f := &file{owner: owner, connection: connectionOf(name)}
 	var baseErr error
-	f.claim, err = owner.join(context.Background(), path, access, func(readOnly bool) error {
-		if readOnly {
-			flags = flags&^(engine.OPEN_READWRITE|engine.OPEN_CREATE) | engine.OPEN_READONLY
+	f.claim, err = owner.join(context.Background(), path, access, original(f.connection), func(c *holding) error {
+		if c.unwritable {
+			flags = readOnly(flags)
 		}
+		flags &^= engine.OPEN_CREATE | engine.OPEN_EXCLUSIVE // the claim has; a file that is created now would not be owned
 		f.File, flags, baseErr = vfsutil.WrapOpenFilename(w.VFS, name, flags)
 		return baseErr
 	})
 	if err == nil {
+		f.shm, f.readOnly = vfsutil.WrapSharedMemory(f.File), flags&engine.OPEN_READONLY != 0
+		firstFiles.LoadOrStore(f.connection, f)
 		return f, flags, nil
 	}
 	owner.giveBack()
@@ -127,10 +141,15 @@ func (w *wrapper) OpenFilename(name *engine.Filename, flags engine.OpenFlag) (en
 		return nil, flags, baseErr
 	}
 	if f.File != nil {
-		f.File.Close()
+		_ = closeGently(f.File) // err is the cause
 	}
 	return nil, flags, cannotOpen(err)
 }
+
+// ErrOtherDriver refuses a database in WAL mode that this process has open through mattn/go-sqlite3,
+// modernc.org/sqlite or another build of C SQLite. Find it with [errors.Is].
+var ErrOtherDriver = errors.New("this process has the database open in WAL mode through another SQLite driver, " +
+	"such as mattn/go-sqlite3 or modernc.org/sqlite, which would lose its locks; use one driver for it, or close the other first")
 
 // cannotOpen wraps err in the only form that the engine hands on to its caller.
 func cannotOpen(err error) error {

@@ -158,6 +158,11 @@ func TestOwnerFollowsAReplacedFile(t *testing.T) {
 	testdb.Must(t, err)
 	testdb.Must(t, open(t, db, "vfs="+owner.VFS()).Close())
 	testdb.Must(t, os.Rename(db, db+".old"))
+	_, err = sqlite3.Open(uri(db, "vfs="+owner.VFS()))
+	if _, ok := errors.AsType[*vfs.MovedError](err); !ok {
+		t.Fatalf("an owner created its database a second time: %v", err)
+	}
+	testdb.Must(t, os.WriteFile(db, nil, 0o600))
 	testdb.Must(t, open(t, db, "vfs="+owner.VFS()).Close())
 	if d := describe(t, db); d.State != cleanup.InUse || d.Lifetime.String() != "none" {
 		t.Fatalf("the new file should be held, and not ephemeral: %+v", d)

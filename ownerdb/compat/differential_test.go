@@ -19,12 +19,14 @@ import (
 	"github.com/ownerdb/ownerdb/ownerdb"
 )
 
+var parts = map[string]func([]string) error{"writer": writer}
+
 func TestMain(m *testing.M) {
 	// The command line overrides these.
 	_ = flag.Set("rapid.seed", "1")
 	_ = flag.Set("rapid.checks", "400")
 	_ = flag.Set("rapid.nofailfile", "true")
-	testproc.Main(m, map[string]func([]string) error{"writer": writer})
+	testproc.Main(m, parts)
 }
 
 func TestProgramsAgreeWithMattn(t *testing.T) {

@@ -10,6 +10,8 @@ import (
 	"unicode"
 
 	"github.com/ncruces/go-sqlite3"
+
+	"github.com/ownerdb/ownerdb/internal/text"
 )
 
 // A check returns a value in its one spelling, or says what it should be.
@@ -19,13 +21,11 @@ type check func(value string) (string, error)
 const on, off = "1", "0"
 
 func boolean(value string) (string, error) {
-	switch strings.ToLower(value) {
-	case "1", "t", "true", "yes", "on":
-		return on, nil
-	case "0", "f", "false", "no", "off":
-		return off, nil
+	b, err := text.ParseBool(value)
+	if b {
+		return on, err
 	}
-	return "", errors.New("want 1, true, yes, on, 0, false, no or off")
+	return off, err
 }
 
 func booleanOrFast(value string) (string, error) {

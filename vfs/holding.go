@@ -1,0 +1,86 @@
+package vfs
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"github.com/ownerdb/ownerdb/internal/claim"
+	"github.com/ownerdb/ownerdb/internal/osfile"
+	"github.com/ownerdb/ownerdb/internal/sidecar"
+)
+
+// A holding is a claim on one file, and what the connections under it share.
+// An owner has more than one only if its database was replaced.
+type holding struct {
+	*claim.Claim     // guarded by the owner's mutex
+	files        int // open under it; guarded likewise
+
+	path     string // as the engine wrote it
+	resolved string // without symbolic links
+	pinned   osfile.Info
+	local    func() bool // on a file system that no other machine shares
+	// unwritable is set if the database was asked for with write access and could only be had without.
+	unwritable bool
+
+	moved        atomic.Bool // as last seen
+	companionsMu sync.Mutex
+	companions   map[string]osfile.Info // those that connections have used, by path
+}
+
+// acquire makes a read-only open a guest. Like SQLite's own VFSes, and unlike the engine's,
+// it makes do with reading a file that cannot be written. A file that it creates is no wider than like, if that is set.
+func acquire(ctx context.Context, path string, request claim.Request, like *osfile.Info) (*holding, error) {
+	resolved, err := osfile.Resolve(path)
+	if err != nil {
+		return nil, err
+	}
+	if request.Access == osfile.Read {
+		request.Role = sidecar.RoleGuest
+	}
+	copying := like != nil && request.Access&osfile.Create != 0
+	if copying {
+		request.Access &^= osfile.Create
+	}
+	held, err := claim.Acquire(ctx, resolved, request)
+	for copying && errors.Is(err, fs.ErrNotExist) { // so no fence stood in the way
+		if err = createCopy(resolved, *like); err != nil && !errors.Is(err, fs.ErrExist) {
+			return nil, err
+		}
+		held, err = claim.Acquire(ctx, resolved, request)
+	}
+	if err != nil && request.Access != osfile.Read && osfile.ReadOnly(err) {
+		request.Access = osfile.Read
+		if c, readErr := acquire(ctx, path, request, nil); readErr == nil {
+			c.unwritable = true
+			return c, nil
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &holding{Claim: held, path: path, resolved: resolved, pinned: held.Pinned(), local: sync.OnceValue(func() bool {
+		mount, err := osfile.MountOf(filepath.Dir(resolved))
+		return err == nil && mount.Shared == ""
+	})}, nil
+}
+
+// covers reports whether path names the file that c holds.
+func (c *holding) covers(path string) bool {
+	if _, moved := c.stat(); moved || path == c.path {
+		return !moved
+	}
+	same, _ := osfile.Anywhere.Names(path, c.pinned.ID)
+	return same
+}
+
+func (c *holding) recount() { _ = c.Update(func(s *sidecar.Stamp) { s.Connections = c.files }) }
+
+// release ends the claim, which has no files.
+func (c *holding) release() {
+	_ = c.clearCompanions() // nobody is there to tell
+	c.Release()
+}

@@ -1,0 +1,89 @@
+package vfs
+
+import (
+	"errors"
+	"io/fs"
+	"runtime"
+	"syscall"
+
+	"github.com/ncruces/go-sqlite3"
+	"github.com/ncruces/go-sqlite3/util/vfsutil"
+
+	"github.com/ownerdb/ownerdb/internal/osfile"
+	"github.com/ownerdb/ownerdb/internal/text"
+)
+
+// A MovedError says that a database was removed, moved or replaced while it was owned. It matches
+// [sqlite3.READONLY_DBMOVED], which is all that the engine's own connections return for a commit.
+type MovedError struct {
+	// Path is the name that the database had.
+	Path string
+}
+
+func (e *MovedError) Error() string {
+	return text.Escape(e.Path) + " was removed, moved or replaced while it was open; " +
+		"put it back, or connect again to the database that takes its name"
+}
+
+// Unwrap returns SQLite's code for the failure.
+func (e *MovedError) Unwrap() error { return sqlite3.READONLY_DBMOVED }
+
+// stat describes the database, and reports whether its name has ceased to lead to it.
+// It takes one system call, and needs no lock on the owner.
+func (c *holding) stat() (info osfile.Info, moved bool) {
+	if runtime.GOOS == "windows" { // which neither removes nor renames an open database
+		return c.pinned, false
+	}
+	info, err := osfile.Anywhere.Stat(c.resolved)
+	moved = err == nil && info.ID != c.pinned.ID || errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+	if moved != c.moved.Load() {
+		c.moved.Store(moved)
+	}
+	if moved || err != nil {
+		info = c.pinned
+	}
+	return info, moved
+}
+
+// checkCommit refuses a commit that nobody could find under the database's name.
+func (c *holding) checkCommit() error {
+	if _, moved := c.stat(); moved {
+		return sqlite3.READONLY_DBMOVED
+	}
+	return nil
+}
+
+// HasMoved is what SQLite asks before it opens a rollback journal, and before it removes a WAL.
+func (f *file) HasMoved() (bool, error) {
+	_, moved := f.claim.stat()
+	return moved, nil
+}
+
+// KnownMoved reports, without a system call, whether any connection under the claim has found the database moved.
+// Package ownerdb retires connections by it.
+func (f *file) KnownMoved() bool { return f.claim.moved.Load() }
+
+// SyncSuper is the last call that can fail a commit outside WAL mode. SQLite calls it again as it rolls
+// that commit back, and then it has to succeed.
+func (f *file) SyncSuper(super string) error {
+	f.unchecked, f.refused = f.refused, false
+	if !f.unchecked {
+		if err := f.claim.checkCommit(); err != nil {
+			f.refused = true
+			return err
+		}
+	}
+	return vfsutil.WrapSyncSuper(f.File, super)
+}
+
+// CommitPhaseTwo checks a commit that SyncSuper took for a rollback, which it does after a refusal
+// with journal_mode=off, where SQLite rolls nothing back.
+func (f *file) CommitPhaseTwo() error {
+	if f.unchecked {
+		f.unchecked = false
+		if err := f.claim.checkCommit(); err != nil {
+			return err
+		}
+	}
+	return vfsutil.WrapCommitPhaseTwo(f.File)
+}
