@@ -339,3 +339,15 @@ func TestLifetimeSetByHandOutlastsOpens(t *testing.T) {
 		t.Error("a text file was given a lifetime")
 	}
 }
+
+func TestGCRemovesOnlyWhatWasConfirmed(t *testing.T) {
+	tr := newTree(t)
+	tr.make("shown.db", "none", day)
+	options := everything
+	options.Confirm = func(plan *cleanup.Report) bool {
+		tr.make("late.db", "none", day)
+		return len(plan.Databases) == 1
+	}
+	tr.gc(options)
+	tr.wantFiles("late.db late.db-owner")
+}

@@ -105,16 +105,55 @@ func TestGuardPutsEverythingBackForALatecomer(t *testing.T) {
 }
 
 func TestHeldCompanionLeavesNoHalfFamily(t *testing.T) {
-	tr := newTree(t)
-	scanner := testdb.Start(t, "plain", tr.make("a.db", "ephemeral", 0, "-wal", "-shm")+"-shm")
-	report, err := cleanup.GC(t.Context(), []string{tr.dir}, plain)
-	if err != nil || report.Databases[0].State != cleanup.InUse {
-		t.Fatalf("%+v, %v", report, err)
+	for _, suffix := range []string{"-wal", "-shm", "-journal"} {
+		tr := newTree(t)
+		db := tr.make("a.db", "ephemeral", 0, "-wal", "-shm", "-journal")
+		guard, err := cleanup.Fence(t.Context(), []string{db}, cleanup.CheckOptions{})
+		testdb.Must(t, err)
+		scanner := testdb.Start(t, "plain", db+suffix)
+		if _, err := guard.Remove(); !errors.As(err, new(*cleanup.NotFreeError)) {
+			t.Fatalf("%s: %v", suffix, err)
+		}
+		tr.wantGC(plain, causes{"a.db": cleanup.CauseInUse})
+		tr.wantFiles("a.db a.db-journal a.db-owner a.db-shm a.db-wal")
+		scanner.Kill()
+		tr.gc(plain)
+		tr.wantFiles("")
 	}
-	tr.wantFiles("a.db a.db-owner a.db-shm a.db-wal")
-	scanner.Kill()
-	tr.gc(plain)
-	tr.wantFiles("")
+}
+
+// Without SQLite, the library cannot fold a WAL. So it must keep one away from the file that replaces its database.
+func TestGuardMovesAnOldWALAwayFromANewFile(t *testing.T) {
+	for name, c := range map[string]struct {
+		do    func(db string) error
+		stale bool
+	}{
+		"overwritten": {func(db string) error { return testdb.Write(db) }, true},
+		"replaced":    {func(db string) error { return errors.Join(testdb.Write(db+".new"), os.Rename(db+".new", db)) }, true},
+		"chmod":       {func(db string) error { return os.Chmod(db, 0o600) }, false},
+		"left alone":  {func(string) error { return nil }, false},
+	} {
+		for _, lifetime := range []string{"", "keep"} {
+			t.Run(name+" "+lifetime, func(t *testing.T) {
+				tr := newTree(t)
+				db := tr.make("a.db", lifetime, day, "-wal", "-shm")
+				before := testdb.Files(t, tr.dir)
+				guard, err := cleanup.Fence(t.Context(), []string{db}, cleanup.CheckOptions{})
+				testdb.Must(t, err)
+				defer guard.Release()
+				testdb.Must(t, c.do(db))
+				guard.Release()
+				if !c.stale {
+					tr.wantFiles(strings.Join(before, " "))
+					return
+				}
+				kept, _ := filepath.Glob(db + "-wal*")
+				if len(kept) != 1 || !strings.Contains(kept[0], "-wal.stale-") {
+					t.Fatal(testdb.Files(t, tr.dir))
+				}
+			})
+		}
+	}
 }
 
 func TestUninstallRemovesTheRootItEmpties(t *testing.T) {

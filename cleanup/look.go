@@ -168,6 +168,7 @@ func factsOf(f *family.Family, header *sidecar.Header, now time.Time) facts {
 		encrypted:   f.Named && f.LooksEncrypted(),
 		managed:     header.Managed || content == sidecar.Damaged || content == sidecar.Newer || unreadable && f.Seen&family.HasSidecar != 0,
 		lifetime:    header.Lifetime,
+		floor:       header.Floor(),
 	}
 	if content == sidecar.Blank || content == sidecar.Damaged || content == sidecar.Newer || unreadable {
 		facts.lifetime = lifetime.Lifetime{Kind: lifetime.Unknown}

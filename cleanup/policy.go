@@ -119,6 +119,7 @@ type facts struct {
 	encrypted   bool // it is not recognised, but has every other sign of a database
 	managed     bool // an owner has left a sidecar, readable or not
 	lifetime    lifetime.Lifetime
+	floor       time.Duration // the longest duration that is declared for it
 	lastUsed    time.Time
 	evicted     bool // chosen to make room, and not used since
 }
@@ -130,7 +131,7 @@ type rule func(f facts, now time.Time) Cause
 func (p Policy) judge(f facts, now time.Time) Cause {
 	idle, kind := now.Sub(f.lastUsed), f.lifetime.Kind
 	limited := p.OlderThan != nil || p.MaxSize != nil
-	promised := kind == lifetime.Timed && idle < f.lifetime.Idle && (!limited || !p.IgnoreLifetimes)
+	promised := idle < f.floor && f.floor > 0 && (!limited || !p.IgnoreLifetimes)
 	switch {
 	case f.interrupted:
 		return CauseInterrupted

@@ -42,6 +42,7 @@ func TestJudge(t *testing.T) {
 	} {
 		f := facts{exists: true, recognised: true, lastUsed: today.Add(-c.idle)}
 		f.managed = f.lifetime.UnmarshalText([]byte(c.lifetime)) == nil
+		f.floor = f.lifetime.Idle
 		if got := c.policy.judge(f, today); got != c.want {
 			t.Errorf("%+v: got %s", c, got)
 		}
@@ -58,6 +59,7 @@ func TestRetentionProperties(t *testing.T) {
 			exists: true, companions: coin(), recognised: coin(), managed: coin(), evicted: coin(),
 			lifetime: lifetime.Lifetime{Kind: lifetime.Kind(random.IntN(5)), Idle: span()}, lastUsed: today.Add(day - span()),
 		}
+		f.floor = f.lifetime.Idle
 		p := Policy{Unmanaged: coin(), IgnoreLifetimes: coin()}
 		if coin() {
 			p.OlderThan = new(span())

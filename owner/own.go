@@ -18,6 +18,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"sync"
 
 	"github.com/ownerdb/ownerdb/internal/claim"
@@ -43,8 +44,8 @@ func Own(ctx context.Context, path string, options Options) (*Claim, error) {
 	if err != nil {
 		return nil, err
 	}
-	if info, err := os.Stat(path); path == "" || path == ":memory:" || err == nil && !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%q is no database file", path)
+	if info, err := os.Stat(path); path == "" || path == ":memory:" || strings.HasPrefix(path, "file:") || err == nil && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%q is not the path of a database file", path)
 	}
 	if path, err = osfile.Resolve(path); err != nil {
 		return nil, err

@@ -262,7 +262,7 @@ func (c *Claim) SetLifetime(l *lifetime.Lifetime) error {
 		owned := h.Users[0].ID != 0 || h.Owned || c.sidecar.Content != sidecar.Valid && !c.sidecar.Created
 		h.Managed, h.Fixed, h.Lifetime, h.Lapse = owned, false, lifetime.Lifetime{}, sidecar.NoLapse
 		for i := range h.Users {
-			h.Users[i].Lifetime, h.Users[i].Binding = lifetime.Lifetime{}, false
+			h.Users[i] = sidecar.User{ID: h.Users[i].ID, Name: h.Users[i].Name, Present: h.Users[i].Present}
 		}
 		if l != nil {
 			h.Managed, h.Fixed, h.Lifetime = true, true, *l

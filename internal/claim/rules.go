@@ -22,14 +22,15 @@ type wish struct {
 //   - Ephemeral never takes hold on a database that another owner has used.
 //   - No open changes keep, or a lifetime that was set by hand.
 func grant(h sidecar.Header, w wish, overlap bool) sidecar.Header {
-	me := sidecar.User{ID: sidecar.UserID(w.owner), Name: w.owner, Lifetime: w.lifetime, Binding: w.named, Present: true}
+	me := sidecar.User{ID: sidecar.UserID(w.owner), Name: w.owner, Binding: w.named, Present: true}
+	me.Lifetime, me.Floor = w.lifetime, w.lifetime.Idle
 	longest := lifetime.Lifetime{Kind: lifetime.Ephemeral}
 	users := make([]sidecar.User, 0, len(h.Users)+1)
 	for _, u := range h.Users {
 		switch {
 		case u.ID == 0:
 		case u.ID == me.ID && overlap:
-			me.Lifetime = lifetime.Longer(me.Lifetime, u.Lifetime)
+			me.Lifetime, me.Floor = lifetime.Longer(me.Lifetime, u.Lifetime), max(me.Floor, u.Floor)
 		case u.ID != me.ID:
 			u.Binding = u.Binding || overlap && u.Present
 			users = append(users, u)
@@ -72,7 +73,8 @@ func withUsers(h sidecar.Header, users []sidecar.User) sidecar.Header {
 	clear(h.Users[:])
 	for _, dropped := range users[copy(h.Users[:], users):] {
 		if dropped.Binding { // the last one kept is at least as long, and now nobody can shorten it
-			h.Users[len(h.Users)-1].ID = sidecar.Somebody
+			last := &h.Users[len(h.Users)-1]
+			last.ID, last.Floor = sidecar.Somebody, max(last.Floor, dropped.Floor)
 		} else {
 			h.Crowded = true
 		}
@@ -92,7 +94,7 @@ func recallUsers(h sidecar.Header, f *sidecar.File) sidecar.Header {
 			named := h.Lifetime.Kind != lifetime.None && !h.Fixed
 			u := sidecar.User{ID: id, Name: name, Binding: named, Present: h.Owned}
 			if named {
-				u.Lifetime = h.Lifetime
+				u.Lifetime, u.Floor = h.Lifetime, h.Lifetime.Idle
 			}
 			users = append(users, u)
 		}

@@ -131,6 +131,14 @@ func TestRemovalWithoutRightsFailsWhole(t *testing.T) {
 	wantFiles(t, dir, "a.db a.db-owner locked/b.db locked/b.db-owner")
 }
 
+func TestUnreadableCompanionIsUnknown(t *testing.T) {
+	dir, db := alicesDB(t)
+	start(t, as(alice, owner(db+ephemeral))).Finish()
+	testdb.Must(t, os.WriteFile(db+"-journal", nil, 0o600))
+	exits(t, 4, as(alice, ownerdb("gc", dir)))
+	wantFiles(t, dir, "a.db a.db-journal a.db-owner")
+}
+
 func TestReaderWhoCannotWrite(t *testing.T) {
 	dir, db := alicesDB(t)
 	for files, key := range map[string]string{"a.db": "?_owner_guest=1", "a.db a.db-owner": ephemeral} {

@@ -7,6 +7,7 @@ import (
 	"hash/fnv"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ownerdb/ownerdb/internal/lifetime"
 	"github.com/ownerdb/ownerdb/internal/proc"
@@ -84,6 +85,15 @@ type Header struct {
 	Users        [4]User
 }
 
+// Floor returns how long the database must have been idle before any limit of gc may take it.
+func (h *Header) Floor() time.Duration {
+	floor := h.Lifetime.Idle
+	for i := 0; i < len(h.Users) && !h.Fixed; i++ {
+		floor = max(floor, h.Users[i].Floor)
+	}
+	return floor
+}
+
 // A Lapse is a reason why a lifetime has ended early. Its values are stored in sidecars.
 type Lapse uint8
 
@@ -100,8 +110,9 @@ type User struct {
 	ID       uint64 // see [UserID]
 	Name     string // its end, if it is long
 	Lifetime lifetime.Lifetime
-	Binding  bool // other owners may not shorten the lifetime
-	Present  bool // it has claimed the database since that last had no owner
+	Floor    time.Duration // the duration that it has named, which still counts if a longer "none" holds
+	Binding  bool          // other owners may not shorten the lifetime
+	Present  bool          // it has claimed the database since that last had no owner
 }
 
 // Somebody is the ID of a user whose name is not known.
@@ -199,9 +210,10 @@ func (h *Header) layout(c *cursor) {
 		u := &h.Users[i]
 		number(c, 8, &u.ID)
 		number(c, 8, &u.Lifetime.Idle)
+		number(c, 8, &u.Floor)
 		number(c, 1, &u.Lifetime.Kind)
 		c.flags(&u.Binding, &u.Present)
-		c.text(62, &u.Name)
+		c.text(54, &u.Name)
 	}
 }
 

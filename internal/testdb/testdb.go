@@ -4,6 +4,7 @@ package testdb
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/binary"
 	"hash/crc32"
 	"io/fs"
@@ -44,16 +45,33 @@ func Write(path string) error {
 	return os.WriteFile(path, append([]byte("SQLite format 3\x00"), make([]byte, 4080)...), 0o644)
 }
 
-// Claim claims a database, which it writes if it is missing.
+// WriteNoise writes a file of 4096 bytes that looks like an encrypted database.
+func WriteNoise(path string) error {
+	noise := make([]byte, 4096)
+	rand.Read(noise)
+	return os.WriteFile(path, noise, 0o644)
+}
+
+// SetModified sets a file's mtime to that long ago.
+func SetModified(path string, age time.Duration) error {
+	return os.Chtimes(path, time.Time{}, time.Now().Add(-age))
+}
+
+// Claim claims a database, which it writes if it is missing. With "" it names no lifetime.
 func Claim(path, life string, request claim.Request) (*claim.Claim, error) {
-	l, err := lifetime.Parse(life)
-	if _, statErr := os.Stat(path); err == nil && statErr != nil {
-		err = Write(path)
+	if life != "" {
+		l, err := lifetime.Parse(life)
+		if err != nil {
+			return nil, err
+		}
+		request.Lifetime = &l
 	}
-	if err != nil {
-		return nil, err
+	if _, err := os.Stat(path); err != nil {
+		if err := Write(path); err != nil {
+			return nil, err
+		}
 	}
-	request.Lifetime, request.Access, request.Role = &l, osfile.Write, max(request.Role, sidecar.RoleOwner)
+	request.Access, request.Role = osfile.Write, max(request.Role, sidecar.RoleOwner)
 	return claim.Take(context.Background(), path, request)
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ownerdb/ownerdb/cleanup"
 	"github.com/ownerdb/ownerdb/internal/testproc"
+	"github.com/ownerdb/ownerdb/owner"
 	"github.com/ownerdb/ownerdb/ownerdb/compat/internal/readback"
 )
 
@@ -38,9 +39,9 @@ func TestCleanupLeavesItsCallersLocks(t *testing.T) {
 					dirs := []string{t.TempDir()}
 					path := filepath.Join(dirs[0], "app.db")
 					if managed {
-						owner := readback.Open(t, ours, path+"?_owner_lifetime=ephemeral")
-						_, err := owner.Exec("CREATE TABLE first(a)")
-						readback.Check(t, errors.Join(err, owner.Close()))
+						first := readback.Open(t, ours, path+"?_owner_lifetime=ephemeral")
+						_, err := first.Exec("CREATE TABLE first(a)")
+						readback.Check(t, errors.Join(err, first.Close()))
 					}
 					db := readback.Open(t, driver, path+"?_txlock=immediate&_journal_mode="+journal)
 					_, err := db.Exec("CREATE TABLE t(a)")
@@ -59,6 +60,11 @@ func TestCleanupLeavesItsCallersLocks(t *testing.T) {
 					other.Expect("<nil>")
 					other.Expect("<nil>")
 					other.Finish()
+					// The descriptors that had to wait for the connection go by themselves.
+					report, err := cleanup.Check(t.Context(), dirs, cleanup.CheckOptions{})
+					if err != nil || report.State() != cleanup.Free {
+						t.Fatalf("got %+v, %v", report, err)
+					}
 				})
 			}
 		}
@@ -84,5 +90,21 @@ func sweep(t *testing.T, dirs []string) {
 	inUse(cleanup.Uninstall(ctx, dirs, cleanup.UninstallOptions{}))
 	if _, err := cleanup.Fence(ctx, dirs, cleanup.CheckOptions{}); err == nil {
 		t.Fatal("a database in use was fenced")
+	}
+	path := filepath.Join(dirs[0], "app.db")
+	_, err := cleanup.Describe(ctx, path, cleanup.Options{})
+	readback.Check(t, err)
+	readback.Check(t, cleanup.SetLifetime(ctx, path, &cleanup.Lifetime{Kind: owner.Keep}))
+	readback.Check(t, cleanup.SetLifetime(ctx, path, nil))
+	_, err = cleanup.Run(ctx, path, testproc.Command("writer", ":memory:"), cleanup.RunOptions{})
+	readback.Check(t, err)
+	killed, err := cleanup.Kill(ctx, dirs, cleanup.KillOptions{})
+	if err != nil || len(killed.Processes) > 0 {
+		t.Fatalf("got %+v, %v", killed, err)
+	}
+	for range 3 {
+		claim, err := owner.Own(ctx, path, owner.Options{Label: "web"})
+		readback.Check(t, err)
+		claim.Release()
 	}
 }
