@@ -13,13 +13,14 @@ func (c *conn) interrupt(call context.Context) context.Context {
 	if call == context.Background() {
 		return &c.background
 	}
-	return &either{Context: call, conn: c}
+	return &either{Context: call, pool: c.pool.ctx, conn: c}
 }
 
 // An either ends with the first of a call's context and its pool's. The engine
 // only polls Err, so a query pays for no channel unless a callback asks for Done.
 type either struct {
 	context.Context
+	pool context.Context
 	conn *conn
 
 	once sync.Once
@@ -30,8 +31,8 @@ type either struct {
 // as a statement returns. The statement has taken effect by then, and may have
 // committed, yet SQLite would report it as interrupted.
 func (e *either) Err() error {
-	err := e.conn.pool.ctx.Err()
-	if err == nil {
+	err := e.pool.Err()
+	if err == nil && e != &e.conn.background {
 		err = e.Context.Err()
 	}
 	if err != nil && polledBySQLite() && e.conn.statementEnded() {
@@ -55,12 +56,11 @@ func (c *conn) statementEnded() bool {
 }
 
 func (e *either) Done() <-chan struct{} {
-	pool := e.conn.pool.ctx
 	if e.Context.Done() == nil {
-		return pool.Done()
+		return e.pool.Done()
 	}
 	e.once.Do(func() {
-		merged, cancel := context.WithCancel(pool)
+		merged, cancel := context.WithCancel(e.pool)
 		stop := context.AfterFunc(e.Context, cancel)
 		context.AfterFunc(merged, func() { stop() })
 		e.done = merged.Done()

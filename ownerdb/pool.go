@@ -66,7 +66,7 @@ func (p *pool) Driver() driver.Driver { return Driver{} }
 
 func (p *pool) Connect(ctx context.Context) (_ driver.Conn, err error) {
 	c := &conn{pool: p}
-	c.background = either{Context: context.Background(), conn: c}
+	c.background = either{Context: context.Background(), pool: p.ctx, conn: c}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err := p.add(c); err != nil {

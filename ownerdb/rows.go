@@ -22,7 +22,6 @@ type rows struct {
 	names []string
 	few   [6]string
 
-	pending  bool // the statement is on a row that Next has not returned
 	ended    bool
 	began    bool // the query has begun a transaction
 	overdue  bool // see rewindUnread
@@ -38,7 +37,7 @@ var _ interface {
 
 // newRows returns the rows of a statement that has taken its first step.
 func (c *conn) newRows(ctx context.Context, s *statement, row bool) *rows {
-	r := &rows{c: c, s: s, ctx: ctx, interrupt: c.engine.GetInterrupt(), pending: row, ended: !row, began: c.began}
+	r := &rows{c: c, s: s, ctx: ctx, interrupt: c.engine.GetInterrupt(), ended: !row, began: c.began}
 	r.names = r.few[:0]
 	if s != nil {
 		r.columns = s.describe(&c.pool.config.Times)
@@ -54,7 +53,7 @@ func (c *conn) newRows(ctx context.Context, s *statement, row bool) *rows {
 // after all, the query runs again.
 func (r *rows) rewind() {
 	_ = r.s.Reset() // its step had succeeded
-	r.pending, r.rewound = false, true
+	r.rewound = true
 }
 
 func (r *rows) Columns() []string                       { return r.names }
@@ -127,37 +126,36 @@ func (r *rows) step(dest []driver.Value) (err error) {
 	}
 	c.running, c.began = s, r.began
 	if r.returned == 0 {
-		c.forgetUnread(r)
+		err = r.first()
+	} else if r.ended = !s.Step(); r.ended {
+		err = s.Err()
 	}
-	if err = r.read(dest); err != nil {
+	if err == nil && !r.ended {
+		for i, reading := range r.columns.readings {
+			dest[i] = r.value(i, reading)
+		}
+		r.returned = min(r.returned+1, 2)
+		err = s.Err()
+	}
+	if err != nil {
 		c.undo(s)
 	}
 	return err
 }
 
-// read moves to the next row and copies it to dest, or marks the rows as ended.
-func (r *rows) read(dest []driver.Value) error {
-	s := r.s
-	if r.pending {
-		r.pending = false
-		if err := r.ctx.Err(); err != nil {
-			return err
-		}
-	} else if !s.Step() {
-		r.ended = true
-		return s.Err()
+// first moves to the first row. The statement is on it already, unless it has been rewound.
+func (r *rows) first() error {
+	r.c.forgetUnread(r)
+	if !r.rewound {
+		return r.ctx.Err()
 	}
-	if r.rewound {
-		r.rewound = false
-		if !slices.Equal(s.describe(&r.c.pool.config.Times).names, r.columns.names) {
-			return newError(sqlite3.SCHEMA.ExtendedCode(), "the query's columns changed before its first row was read")
-		}
+	if r.ended = !r.s.Step(); r.ended {
+		return r.s.Err()
 	}
-	for i, reading := range r.columns.readings {
-		dest[i] = r.value(i, reading)
+	if !slices.Equal(r.s.describe(&r.c.pool.config.Times).names, r.columns.names) {
+		return newError(sqlite3.SCHEMA.ExtendedCode(), "the query's columns changed before its first row was read")
 	}
-	r.returned = min(r.returned+1, 2)
-	return s.Err()
+	return nil
 }
 
 // value copies column i of the current row out of the engine's memory.

@@ -78,7 +78,8 @@ func (f *file) SharedMemory() engine.SharedMemory {
 	return f.shm
 }
 
-// A wal is a WAL that takes no commit once its database has moved.
+// A wal is a WAL that takes no commit once its database has moved. It holds back no write: SQLite counts on
+// each being in the file when it returns, and may write a frame's page before its header.
 type wal struct {
 	engine.File
 	claim  *holding

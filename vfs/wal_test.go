@@ -1,0 +1,42 @@
+package vfs_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/ownerdb/ownerdb/internal/testdb"
+)
+
+// The VFS stands between SQLite and its WAL. A transaction that outgrows the cache is the hard case: it writes
+// frames again in place, and then mends their headers.
+func TestEveryCommitIsWholeInTheWAL(t *testing.T) {
+	for _, keys := range []string{"", "&psow=0&_pragma=synchronous(full)", "&_pragma=locking_mode(exclusive)", "&_pragma=page_size(512)"} {
+		dir := testdb.Dir(t)
+		db := filepath.Join(dir, "a.db")
+		conn := open(t, db, "vfs=ownerdb"+keys)
+		testdb.Must(t, conn.Exec("PRAGMA journal_mode=wal; PRAGMA wal_autocheckpoint=0; PRAGMA cache_size=10; CREATE TABLE t(n, pad)"))
+		for _, step := range []struct {
+			sql string
+			sum int
+		}{
+			{"INSERT INTO t SELECT 1, zeroblob(400) FROM generate_series(1, 500)", 500},
+			{"BEGIN; UPDATE t SET n = 2; UPDATE t SET n = 3; COMMIT", 1500},
+			{"BEGIN; UPDATE t SET n = 4; ROLLBACK; INSERT INTO t VALUES (1, 0)", 1501},
+		} {
+			testdb.Must(t, conn.Exec(step.sql))
+			crashed := filepath.Join(testdb.Dir(t), "a.db")
+			for _, suffix := range []string{"", "-wal"} {
+				data, err := os.ReadFile(db + suffix)
+				testdb.Must(t, err)
+				testdb.Must(t, os.WriteFile(crashed+suffix, data, 0o600))
+			}
+			sum, _, err := open(t, crashed, "").Prepare("SELECT sum(n) FROM t")
+			testdb.Must(t, err)
+			if !sum.Step() || sum.ColumnInt(0) != step.sum {
+				t.Errorf("%s: after %s, a crash leaves %d (%v)", keys, step.sql, sum.ColumnInt(0), sum.Err())
+			}
+			testdb.Must(t, sum.Close())
+		}
+	}
+}
