@@ -49,7 +49,35 @@ func Footprint(w io.Writer, quick bool) error {
 		add("descriptors", "%.1f", our.Descriptors, their.Descriptors)
 		add("mappings", "%.1f", our.Mappings, their.Mappings)
 	}
+	if err := timeOpening(&table, databases/10); err != nil {
+		return err
+	}
 	return table.Print(w)
+}
+
+// timeOpening times a new pool, its first query and its close.
+func timeOpening(table *race.Table, rounds int) error {
+	return inTempDir(func(dir string) error {
+		var contestants []race.Contestant
+		for _, c := range contenders[:2] {
+			path := filepath.Join(dir, c.name)
+			if _, err := build(path, 10, "delete"); err != nil {
+				return err
+			}
+			contestants = append(contestants, race.Contestant{Name: c.name, Run: race.Each(func() error {
+				pool, err := newPool(c.driver)(path)
+				if err != nil {
+					return err
+				}
+				return pool.Close()
+			})})
+		}
+		times, err := race.Run(race.Plan{Rounds: rounds, Ops: 2}, contestants...)
+		if err == nil {
+			table.Add("open, query once and close", times[ours], times["mattn"], race.Target{})
+		}
+		return err
+	})
 }
 
 func footprintOf(driver, journal string, databases int) (each footprint, err error) {
