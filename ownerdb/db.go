@@ -22,7 +22,7 @@ type Options struct {
 
 	// Lifetime says when gc may remove the database once it is free:
 	// "ephemeral", a duration such as "14d", "none" or "keep". Empty means
-	// "none", and clears an earlier "ephemeral" or duration.
+	// "none". No open shortens a lifetime that another owner has named.
 	// Key: _owner_lifetime.
 	Lifetime string
 
