@@ -36,7 +36,7 @@ func findTargets(ctx context.Context, report *Report, orphansOnly bool) ([]Proce
 	}
 	holders, err := inuse.Scan(ctx, files)
 	if err != nil {
-		return nil, fmt.Errorf("cannot see which processes hold the files: %o", err)
+		return nil, fmt.Errorf("cannot see which processes hold the files: %w", err)
 	}
 	index := map[proc.ID]int{}
 	for _, d := range report.Databases {

@@ -11,7 +11,10 @@ import (
 
 // These make the errors with which a claim is refused. Package owner sets them: the types are public, so they
 // are declared there, and that package imports this one. Whoever calls [Acquire] must import package owner.
-var NewSingletonError, NewFencedError func(path string, by sidecar.Holder) error
+var (
+	NewSingletonError func(path string, by sidecar.Holder) error
+	NewFencedError    func(path string, by sidecar.Holder) error
+)
 
 func stampedHolder(path string, match func(sidecar.Stamp) bool) (sidecar.Holder, bool) {
 	stamps := sidecar.Glance(osfile.Anywhere, path).Stamps

@@ -186,10 +186,7 @@ func until(t *testing.T, what string, happened func() bool) {
 	}
 }
 
-var (
-	skip = testproc.Skip
-	need = testproc.Need
-)
+var need = testproc.Need
 
 // python returns a command that opens a database with C SQLite, runs SQL, says "ready" and stays.
 func python(t *testing.T, db, script string) *exec.Cmd {

@@ -25,7 +25,7 @@ func as(uid uint32, cmd *exec.Cmd) *exec.Cmd {
 // alicesDB returns a directory that alice owns and everyone can read.
 func alicesDB(t *testing.T) (dir, db string) {
 	if os.Geteuid() != 0 {
-		skip(t, "needs root")
+		testproc.Skip(t, "needs root")
 	}
 	dir, db = newDB(t)
 	testdb.Must(t, os.Chmod(filepath.Dir(dir), 0o755))
@@ -35,7 +35,7 @@ func alicesDB(t *testing.T) (dir, db string) {
 
 func mount(t *testing.T, source, target, kind string, flags uintptr, options string) {
 	if err := syscall.Mount(source, target, kind, flags, options); err != nil {
-		skip(t, fmt.Sprintf("cannot mount %s: %v", kind, err))
+		testproc.Skip(t, fmt.Sprintf("cannot mount %s: %v", kind, err))
 	}
 	t.Cleanup(func() { _ = syscall.Unmount(target, syscall.MNT_DETACH) })
 }
@@ -43,7 +43,7 @@ func mount(t *testing.T, source, target, kind string, flags uintptr, options str
 func inNamespace(t *testing.T, cmd *exec.Cmd) *exec.Cmd {
 	need(t, "unshare")
 	if err := exec.Command("unshare", "-pf", "--mount-proc", "true").Run(); err != nil {
-		skip(t, "cannot make a pid namespace")
+		testproc.Skip(t, "cannot make a pid namespace")
 	}
 	return exec.Command("unshare", append([]string{"-pf", "--mount-proc", "--kill-child"}, cmd.Args...)...)
 }
@@ -287,7 +287,7 @@ func TestFUSE(t *testing.T) {
 	need(t, "bindfs")
 	dir, db := alicesDB(t)
 	if out, err := exec.Command("bindfs", t.TempDir(), dir).CombinedOutput(); err != nil {
-		skip(t, "cannot mount FUSE: "+string(out))
+		testproc.Skip(t, "cannot mount FUSE: "+string(out))
 	}
 	t.Cleanup(func() { _ = syscall.Unmount(dir, syscall.MNT_DETACH) })
 	closed(t, db+ephemeral)
