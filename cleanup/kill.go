@@ -138,7 +138,7 @@ func signal(ctx context.Context, targets map[*Process]*os.Process, send func(*os
 	if len(targets) == 0 {
 		return
 	}
-	if holders, err := inuse.Scan(ctx, files); err == nil {
+	if holders, err := scanForTargets(ctx, files); err == nil {
 		maps.DeleteFunc(targets, func(p *Process, _ *os.Process) bool {
 			return !slices.ContainsFunc(slices.Collect(maps.Keys(p.files)), func(id osfile.ID) bool { return slices.Contains(holders[id], p.PID) })
 		})

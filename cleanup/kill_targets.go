@@ -34,7 +34,7 @@ func findTargets(ctx context.Context, report *Report, orphansOnly bool) ([]Proce
 	if len(files) == 0 {
 		return found, nil
 	}
-	holders, err := inuse.Scan(ctx, files)
+	holders, err := scanForTargets(ctx, files)
 	if err != nil {
 		return nil, fmt.Errorf("cannot see which processes hold the files: %w", err)
 	}
@@ -79,6 +79,18 @@ func findTargets(ctx context.Context, report *Report, orphansOnly bool) ([]Proce
 		found[i].DatabasesBytes = text.BytesUnlessUTF8(found[i].Databases)
 	}
 	return found, nil
+}
+
+// scanForTargets finds the holders of files, with each helper process replaced by the program that it works for.
+func scanForTargets(ctx context.Context, files inuse.Files) (inuse.Holders, error) {
+	holders, err := inuse.Scan(ctx, files)
+	for id, pids := range holders {
+		for i, pid := range pids {
+			pids[i] = proc.Principal(pid)
+		}
+		holders[id] = slices.DeleteFunc(pids, func(pid int) bool { return pid == 0 })
+	}
+	return holders, err
 }
 
 func openersOf(db string, ids []osfile.ID, files inuse.Files, holders inuse.Holders) (openers []*opener) {

@@ -199,11 +199,12 @@ func (r *Request) stamp() sidecar.Stamp {
 		s.ReadyBy = r.ReadyBy.UnixNano()
 	}
 	if r.Tied {
-		launchers := proc.Launchers()
+		launchers := proc.Launchers
 		if r.Process != 0 {
-			launchers = proc.LaunchersFrom(s.Parent)
+			launchers = proc.ClientOf(r.Process).Launchers
 		}
-		s.Client = launchers[len(launchers)-1]
+		chain := launchers()
+		s.Client = chain[len(chain)-1]
 	}
 	return s
 }

@@ -26,26 +26,30 @@ var Parent = sync.OnceValue(func() ID {
 	if runtime.GOOS == "windows" {
 		pid = os.Getppid()
 	}
+	return parentOf(Self().Start, pid)
+})
+
+// parentOf identifies the parent, with this pid, of a process that started at that time.
+func parentOf(start uint64, pid int) ID {
 	info, err := Lookup(pid)
 	if err != nil {
 		return ID{PID: pid}
 	}
-	if info.Start > Self().Start { // the pid has a new tenant already
+	if info.Start > start { // another process has the pid already
 		return ID{PID: pid, Start: 1}
 	}
 	return info.ID
-})
+}
 
 // Launchers returns the parent and, while that is only a wrapper, its parents up to the real client.
-var Launchers = sync.OnceValue(func() []ID { return LaunchersFrom(Parent()) })
+var Launchers = sync.OnceValue(func() []ID { return launchersOf(os.Getpid(), Parent()) })
 
-// LaunchersFrom is [Launchers] for a child of parent.
-func LaunchersFrom(parent ID) []ID {
+func launchersOf(pid int, parent ID) []ID {
 	chain := []ID{parent}
 	for {
 		last := chain[len(chain)-1]
 		info, err := Lookup(last.PID)
-		if err != nil || info.ID != last || !isWrapper(commandLine(last.PID)) && !sharesInputPipe(last.PID) {
+		if err != nil || info.ID != last || !isWrapper(commandLine(last.PID)) && !sharesInputPipe(last.PID, pid) {
 			return chain
 		}
 		above, err := Lookup(info.Parent)

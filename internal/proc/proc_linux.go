@@ -143,10 +143,10 @@ func commandLine(pid int) []string {
 	return strings.Split(string(data), "\x00")
 }
 
-// sharesInputPipe reports whether a process reads from the same pipe or socket as this one.
+// sharesInputPipe reports whether a process reads from the same pipe or socket as its descendant.
 // Then it only handed that on, and the client is further up.
-func sharesInputPipe(pid int) bool {
-	ours, _ := os.Readlink("/proc/self/fd/0")
+func sharesInputPipe(pid, descendant int) bool {
+	ours, _ := os.Readlink(file(descendant, "fd/0"))
 	theirs, _ := os.Readlink(file(pid, "fd/0"))
 	return ours == theirs && (strings.HasPrefix(ours, "pipe:") || strings.HasPrefix(ours, "socket:"))
 }

@@ -13,4 +13,4 @@ func ownStart() uint64 {
 func Inside(pid int) (int, Place) { return pid, Self().Place }
 
 // Only Linux shows what another process reads from.
-func sharesInputPipe(int) bool { return false }
+func sharesInputPipe(int, int) bool { return false }

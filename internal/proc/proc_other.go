@@ -9,3 +9,4 @@ func Describe(int) (string, int) { return "", -1 }
 func here() Place                { return Place{} }
 func all() []Info                { return nil }
 func commandLine(int) []string   { return nil }
+func (ID) waitForExit()          {}

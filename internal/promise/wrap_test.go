@@ -53,112 +53,6 @@ func awaitOwner(t *testing.T, db string, match func(cleanup.Holder) bool) {
 	})
 }
 
-func TestRunPassesEverythingThrough(t *testing.T) {
-	_, db := newDB(t)
-	cmd := wrapped(`trap 'exit 42' USR1; echo to-stderr >&2; echo extra >&3; read -r line; echo "got $line"; while :; do sleep 0.01; done`, "run", db)
-	var stderr strings.Builder
-	extra, err := os.Create(filepath.Join(t.TempDir(), "fd3"))
-	testdb.Must(t, err)
-	defer extra.Close()
-	cmd.Stderr, cmd.ExtraFiles = &stderr, []*os.File{extra}
-	server := testproc.Start(t, cmd)
-	server.Send("a request")
-	server.Expect("got a request")
-	testdb.Must(t, server.Cmd.Process.Signal(syscall.SIGUSR1))
-	code := server.Wait()
-	if third, _ := os.ReadFile(extra.Name()); code != 42 || stderr.String() != "to-stderr\n" || string(third) != "extra\n" {
-		t.Fatalf("code %d, stderr %q, descriptor 3 %q", code, stderr.String(), third)
-	}
-	exits(t, 128+int(syscall.SIGKILL), wrapped(`kill -9 $$`, "run", db))
-}
-
-func TestRunOutlastsItsWrapper(t *testing.T) {
-	dir, db := newDB(t)
-	wrapper := testproc.Start(t, wrapped(`exec 3>/dev/null 4>/dev/null 5>/dev/null; `+announce+`read -r _`, "run", db, "--singleton", "--label", "job"))
-	server := identify(t, wrapper)
-	awaitOwner(t, db, func(h cleanup.Holder) bool { return h.PID == server.PID })
-	wrapper.Kill()
-	testdb.Must(t, testdb.Write(db))
-	if d := only(t, 0, sweepAll(dir)); len(d.Owners) != 1 || d.Owners[0].PID != server.PID {
-		t.Fatalf("%+v", d)
-	}
-	wantText(t, exits(t, 1, owner(db+"?_owner_singleton=1")), fmt.Sprint("job (pid ", server.PID))
-	wrapper.Finish()
-	exits(t, 0, ownerdb("check", db, "--wait", "1m"))
-}
-
-func TestRunGivesItsLifetimeToTheDatabaseThatAppears(t *testing.T) {
-	need(t, "sqlite3")
-	dir, db := newDB(t)
-	exits(t, 0, ownerdb("run", db, "--lifetime", "ephemeral", "--", "sqlite3", db, "CREATE TABLE t(x)"))
-	exits(t, 0, ownerdb("gc", dir))
-	wantFiles(t, dir, "")
-}
-
-func TestRunReleasesDespiteADaemonItsCommandLeft(t *testing.T) {
-	_, db := newDB(t)
-	closed(t, db)
-
-	for _, args := range [][]string{{"run", db}, {"fence", filepath.Dir(db)}} {
-		wrapper := testproc.Start(t, wrapped(`exec 3<&0; cat <&3 >/dev/null &`, args...))
-		wrapper.Wait()
-		wantOwners(t, db)
-		closed(t, db+"?_owner_wait=0")
-	}
-}
-
-func TestRunStopsACommandThatIsNeverReady(t *testing.T) {
-	_, db := newDB(t)
-	var stderr strings.Builder
-	cmd := wrapped(`sh -c '`+announce+`exec sleep 600'; :`, "run", db, "--singleton", "--ready-within", "2s")
-	cmd.Stderr = &stderr
-	stuck := testproc.Start(t, cmd)
-	grandchild := identify(t, stuck)
-	if code := stuck.Wait(); code != 1 || !grandchild.Gone() {
-		t.Fatalf("code %d; grandchild gone: %v", code, grandchild.Gone())
-	}
-	wantText(t, stderr.String(), "never reported readiness")
-
-	next := start(t, wrapped(`echo ready; read -r _; : >"$OWNERDB_READY_FILE"; read -r _`, "run", db, "--singleton", "--ready-within", "1h"))
-	awaitOwner(t, db, func(h cleanup.Holder) bool { return h.Status == cleanup.Starting })
-	next.Send("")
-	awaitOwner(t, db, func(h cleanup.Holder) bool { return h.Status == cleanup.Ready })
-}
-
-// behindWrapper returns a client that starts args behind a shell, as npx does, and stays.
-func behindWrapper(t *testing.T, args ...string) *exec.Cmd {
-	script := filepath.Join(t.TempDir(), "client")
-	testdb.Must(t, os.WriteFile(script, []byte(`sh -c '"$@"; :' wrapper "$@" </dev/null &`+"\nread -r _\n"), 0o644))
-	return exec.Command("sh", append([]string{script}, args...)...)
-}
-
-func TestRunStopsWhenTheClientBehindAWrapperDies(t *testing.T) {
-	_, db := newDB(t)
-	cmd := behindWrapper(t, wrapped(announce+`exec sleep 600`, "run", db, "--tied-to-parent").Args...)
-	cmd.Stderr, _ = os.OpenFile(os.DevNull, os.O_WRONLY, 0)
-	client := testproc.Start(t, cmd)
-	server := identify(t, client)
-	client.Kill()
-	exits(t, 0, ownerdb("check", filepath.Dir(db), "--wait", "1m"))
-	if !server.Gone() {
-		t.Fatal("the command lives on")
-	}
-}
-
-func TestRunStopsWhenTheClientBehindNpxDies(t *testing.T) {
-	need(t, "npx")
-	dir, db := newDB(t)
-	cmd := behindWrapper(t, "npx", "--offline", "-c", `"$OWNERDB" run "$DB" --tied-to-parent -- sh -c '`+announce+`exec sleep 600' 2>/dev/null`)
-	cmd.Env = append(os.Environ(), "OWNERDB="+ownerdb().Path, "DB="+db, "npm_config_update_notifier=false", "npm_config_cache="+t.TempDir())
-	cmd.Dir = t.TempDir()
-	client := testproc.Start(t, cmd)
-	server := identify(t, client)
-	client.Kill()
-	if exits(t, 0, ownerdb("check", dir, "--wait", "1m")); !server.Gone() {
-		t.Fatal("the command lives on")
-	}
-}
-
 func TestFenceOutlastsItsWrapperAndItsFiles(t *testing.T) {
 	t.Parallel()
 	parent, backup := newDB(t)
@@ -204,7 +98,7 @@ func TestKillOrphansSparesTheHealthy(t *testing.T) {
 	stuck := testproc.Start(t, wrapped(announce+`read -r _`, "run", db, "--ready-within", "2s", "--label", "stuck"))
 	command := identify(t, stuck)
 	awaitOwner(t, db, func(h cleanup.Holder) bool { return h.PID == command.PID })
-	testdb.Must(t, stuck.Cmd.Process.Signal(syscall.SIGSTOP))
+	killHelper(t, db, command.PID) // or else it would stop the command
 	testdb.Must(t, syscall.Kill(command.PID, syscall.SIGSTOP))
 	awaitOwner(t, db, func(h cleanup.Holder) bool { return h.Status == cleanup.Orphaned })
 

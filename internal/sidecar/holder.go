@@ -72,27 +72,21 @@ type Holder struct {
 // NewStamp describes this process, or the one with that pid if it is not 0.
 func NewStamp(pid int, role Role, label string) Stamp {
 	s := Stamp{Me: proc.Self(), Parent: proc.Parent(), Role: role, Label: label, Opened: time.Now().UnixNano()}
-	if info, ok := s.Adopt(pid); ok {
-		parent, _ := proc.Lookup(info.Parent)
-		s.Parent = proc.ID{PID: info.Parent, Start: parent.Start}
+	if pid != 0 {
+		client := proc.ClientOf(pid)
+		s.ID, s.Parent, s.Executable = client.ID, client.Parent, client.Executable
 	}
 	return s
 }
 
 // Adopt makes the stamp speak of another process, on whose behalf the lock is held.
-func (s *Stamp) Adopt(pid int) (info proc.Info, ok bool) {
-	if pid == 0 {
-		return info, false
+func (s *Stamp) Adopt(pid int) {
+	if info, err := proc.Lookup(pid); err == nil {
+		s.ID = info.ID
+		if executable, _ := proc.Describe(pid); executable != "" {
+			s.Executable = executable
+		}
 	}
-	info, err := proc.Lookup(pid)
-	if err != nil {
-		return info, false
-	}
-	s.ID = info.ID
-	if executable, _ := proc.Describe(pid); executable != "" {
-		s.Executable = executable
-	}
-	return info, true
 }
 
 // Name returns what the stamp's owner is known by: its label, or else its program.

@@ -53,7 +53,7 @@ func (c *Child) Wait(ctx context.Context, signals <-chan os.Signal) (int, error)
 				_ = c.cmd.Process.Signal(signal)
 			}
 		case <-ctx.Done():
-			c.stop(done)
+			Stop(c.cmd.Process, c.id, func() bool { return len(done) > 0 })
 			return 0, fmt.Errorf("stopped %s: %w", c.cmd.Args[0], context.Cause(ctx))
 		case err := <-done:
 			if c.cmd.ProcessState == nil {
@@ -67,29 +67,27 @@ func (c *Child) Wait(ctx context.Context, signals <-chan os.Signal) (int, error)
 	}
 }
 
-// stop ends the whole tree, because behind a launcher such as npx it is a grandchild that has the database.
-func (c *Child) stop(done <-chan error) {
-	tree := proc.Descendants(c.id)
-	each := func(send func(*os.Process) error) {
-		_ = send(c.cmd.Process)
+// Stop asks a process to end, and after [Grace] ends it. It does the same to its descendants, because behind a
+// launcher such as npx it is a grandchild that has the database. ended reports whether the process itself has.
+func Stop(root *os.Process, id proc.ID, ended func() bool) {
+	descendants := func() []proc.ID {
+		return slices.DeleteFunc(proc.Descendants(id), func(d proc.ID) bool { return proc.HelpedBy(d.PID) != 0 })
+	}
+	tree := descendants()
+	signalAll := func(send func(*os.Process) error) {
+		_ = send(root)
 		for _, id := range tree {
 			if p, err := id.Find(); err == nil {
 				_ = send(p)
 				_ = p.Release()
 			}
 		}
-	}
-	await := func() {
 		var timer backoff.Timer
 		alive := func(id proc.ID) bool { return !id.Gone() }
-		for (len(done) == 0 || slices.ContainsFunc(tree, alive)) && timer.Pause(context.Background(), Grace) {
+		for (!ended() || slices.ContainsFunc(tree, alive)) && timer.Pause(context.Background(), Grace) {
 		}
 	}
-	each(Terminate)
-	await()
-	if !c.id.Gone() {
-		tree = append(tree, proc.Descendants(c.id)...)
-	}
-	each((*os.Process).Kill)
-	await()
+	signalAll(Terminate)
+	tree = append(tree, descendants()...)
+	signalAll((*os.Process).Kill)
 }

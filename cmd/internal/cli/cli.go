@@ -15,7 +15,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ownerdb/ownerdb/cleanup"
+	"github.com/ownerdb/ownerdb/internal/helper"
 	"github.com/ownerdb/ownerdb/internal/inuse"
+	"github.com/ownerdb/ownerdb/internal/proc"
 	"github.com/ownerdb/ownerdb/internal/text"
 )
 
@@ -44,6 +46,7 @@ type app struct {
 	out              *bufio.Writer
 	progress         progress
 	parsed           bool // an error from here on is not one of usage
+	script           int  // the pid of the package's script that stands in for this process, or 0
 	code             int  // to exit with if there is no error
 }
 
@@ -53,7 +56,10 @@ type usageError struct{ error }
 // Main runs the command and returns its exit code.
 func Main(args []string) int {
 	inuse.NoPOSIXLocks() // the engine takes none, and no other SQLite is linked
-	a := &app{out: bufio.NewWriterSize(os.Stdout, 64<<10)}
+	if len(args) > 0 && args[0] == proc.HelperVerb {
+		return helperMain(args[1:])
+	}
+	a := &app{out: bufio.NewWriterSize(os.Stdout, 64<<10), script: helper.DieWithScript()}
 	root := a.root()
 	root.SetArgs(append([]string{}, args...))
 	cmd, err := root.ExecuteC()

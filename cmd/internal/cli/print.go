@@ -101,7 +101,7 @@ func holderLine(h cleanup.Holder) string {
 	add(h.Program != "", filepath.Base(h.Program))
 	add(h.User != "", "user "+h.User)
 	add(!h.Since.IsZero(), "for "+lifetime.Roughly(time.Since(h.Since)))
-	add(h.Role == cleanup.RoleOwner, count(h.Connections, "connection"))
+	add(h.Connections > 0, count(h.Connections, "connection"))
 	add(h.Role == cleanup.RoleGuest || h.Role == cleanup.RoleFence, h.Role.String())
 	add(h.Singleton, "singleton")
 	add(h.Status == cleanup.Starting, "starting")

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ownerdb/ownerdb/cleanup"
+	"github.com/ownerdb/ownerdb/internal/helper"
 	"github.com/ownerdb/ownerdb/internal/sidecar"
 	"github.com/ownerdb/ownerdb/internal/supervise"
 )
@@ -19,13 +20,14 @@ func (a *app) run() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run DB -- COMMAND [ARG...]",
 		Short: "Run any program as the owner of a database",
-		Long: `Run COMMAND as the owner of DB, which need not exist yet. DB stays owned while COMMAND lives, even if this
-wrapper is killed. Standard input, output and error, signals and the exit code pass through.
+		Long: `Run COMMAND as the owner of DB, which need not exist yet. DB stays owned while COMMAND lives.
+ownerdb becomes COMMAND, so its pid, descriptors, signals and exit status are COMMAND's own. On Windows
+it stays as the parent, and COMMAND ends with it.
 
 With --ready-within, COMMAND reports readiness by creating the file named in OWNERDB_READY_FILE. A command that
 is never ready, or whose parent goes under --tied-to-parent, gets TERM and 5 seconds later KILL, as do its children.
 
-Exit codes: COMMAND's own. Otherwise 1 error or stopped, 2 bad usage, 3 fenced or another singleton.`,
+Exit codes: COMMAND's own. If it was not run: 1 error, 2 bad usage, 3 fenced or another singleton.`,
 		Example: `  ownerdb run cache.db --lifetime 14d -- python3 server.py
   ownerdb run ~/.myapp/app.db --label mcp --singleton --ready-within 30s --tied-to-parent -- node server.js`,
 		Args: func(cmd *cobra.Command, args []string) error {
@@ -41,6 +43,9 @@ Exit codes: COMMAND's own. Otherwise 1 error or stopped, 2 bad usage, 3 fenced o
 			return needCommand(cmd, args)
 		},
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if helper.CanExec() {
+				return helper.Exec(args[0], newCommand(args[1:]), helperOptions(options), a.script)
+			}
 			options.Signals = catchSignals()
 			a.code, err = cleanup.Run(cmd.Context(), args[0], newCommand(args[1:]), options)
 			return err

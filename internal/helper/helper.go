@@ -1,0 +1,209 @@
+// Package helper is the process that holds the claims of one client: a program in Node or Python, or the command
+// behind "ownerdb run". It answers requests on its standard input and output, and releases what is left when the
+// client's process has ended. The end of the input does not count as that: a forked child can keep the pipe open,
+// and a client that is exiting may close it before its last checkpoint.
+package helper
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime"
+	"strconv"
+	"sync"
+	"syscall"
+
+	"github.com/ownerdb/ownerdb/internal/proc"
+	"github.com/ownerdb/ownerdb/internal/proxy"
+	"github.com/ownerdb/ownerdb/internal/sidecar"
+)
+
+// detachFlag, as the first argument, starts the helper as a process of its own and returns.
+const detachFlag = "--detach"
+
+// A server is the state of the helper process.
+type server struct {
+	client proc.ID
+	name   string // the default label
+	// parentGone returns a context that ends when the client's parent is gone. The first call starts the watch.
+	parentGone func() context.Context
+	stopOnce   sync.Once
+	output     sync.Mutex
+
+	mu     sync.Mutex
+	claims map[int]*entry // nil once the client has ended
+}
+
+// An entry is a claim that the client has asked for.
+type entry struct {
+	cancel  context.CancelFunc // gives up waiting for it
+	settled chan struct{}      // closed when it is granted or refused
+	claim   *proxy.Claim       // nil if it was refused, or is for a database in memory
+	untie   func() bool
+}
+
+// Main is "ownerdb helper PID PARENT NAME". It returns when the client has ended and its claims are released.
+func Main(args []string) error {
+	if len(args) > 0 && args[0] == detachFlag {
+		return detach(args[1:])
+	}
+	const usage = "helper is started by the packages for Node and Python, and by run"
+	if len(args) != 3 {
+		return errors.New(usage)
+	}
+	pid, pidErr := strconv.Atoi(args[0])
+	parent, parentErr := strconv.Atoi(args[1])
+	if pidErr != nil || parentErr != nil {
+		return errors.New(usage)
+	}
+	// A service manager signals every process of a service at once. The client's last writes come after that.
+	signal.Ignore(os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGPIPE)
+	runtime.GOMAXPROCS(1)                  // a request then runs on the thread that read it, and no other is woken
+	_ = os.Chdir(string(os.PathSeparator)) // so as not to keep the client's folder in use
+
+	s := &server{
+		client: proc.ClientOf(pid).ID, name: args[2][:min(len(args[2]), sidecar.MaxLabel)],
+		claims: map[int]*entry{},
+	}
+	orphaned, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	s.parentGone = sync.OnceValue(func() context.Context {
+		s.watchParent(parent, cancel)
+		return orphaned
+	})
+	go s.serve(pollable(os.Stdin))
+	s.client.Wait()
+	s.stopOnce.Do(func() {}) // waits while the client's descendants are being stopped
+	s.mu.Lock()
+	left := s.claims
+	s.claims = nil
+	s.mu.Unlock()
+	for _, e := range left {
+		e.end((*proxy.Claim).Release)
+	}
+	return nil
+}
+
+// serve reads requests. Each runs by itself, because one may wait for a fence.
+func (s *server) serve(input io.Reader) {
+	for decoder := json.NewDecoder(input); ; {
+		var r request
+		if decoder.Decode(&r) != nil {
+			break
+		}
+		s.mu.Lock()
+		e := s.claims[r.Claim]
+		switch {
+		case s.claims == nil:
+		case r.Op == "own" && e == nil:
+			ctx, cancel := context.WithCancel(context.Background())
+			e = &entry{cancel: cancel, settled: make(chan struct{})}
+			s.claims[r.Claim] = e
+			go s.own(ctx, e, &r)
+		default:
+			go func() { s.send(message{ID: r.ID, Error: refuse(s.change(e, &r))}) }()
+		}
+		s.mu.Unlock()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.claims != nil && len(s.claims) == 0 {
+		os.Exit(0) // as after a worker thread: nothing is held, and nothing can be asked for
+	}
+}
+
+func (s *server) send(m message) {
+	s.output.Lock()
+	defer s.output.Unlock()
+	_ = json.NewEncoder(os.Stdout).Encode(m) // fails only if the client has stopped listening
+}
+
+func (s *server) forget(number int, e *entry) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.claims[number] == e {
+		delete(s.claims, number)
+	}
+}
+
+func (s *server) own(ctx context.Context, e *entry, r *request) {
+	err := s.take(ctx, e, r)
+	close(e.settled)
+	answer := message{ID: r.ID, Error: refuse(err)}
+	if err != nil {
+		s.forget(r.Claim, e)
+	} else if r.Run != nil {
+		answer.ReadyFile = e.claim.ReadyFile
+		shareLock(e.claim.Inheritable())
+	}
+	s.send(answer)
+}
+
+func (s *server) take(ctx context.Context, e *entry, r *request) error {
+	options, err := parseOptions(r.Options)
+	if err != nil {
+		return err
+	}
+	path, role := string(r.Path), sidecar.RoleRun
+	if r.Run == nil {
+		if path, role, err = locate(path, string(r.Dir)); path == "" {
+			return err
+		}
+	}
+	options.Label = cmp.Or(options.Label, s.name)
+	if r.Ready {
+		options.ReadyWithin = 0
+	}
+	if e.claim, err = proxy.Take(ctx, path, s.client.PID, role, options); err != nil {
+		return err
+	}
+	if r.Run != nil {
+		s.prepareRun(e.claim, r.Run)
+	}
+	e.claim.Watch(s.stop)
+	if options.TiedToParent {
+		e.untie = context.AfterFunc(s.parentGone(), func() { s.stop(proxy.ErrParentGone) })
+	}
+	return nil
+}
+
+// prepareRun names the command in the stamp, since the client is still ownerdb, and passes a script's KILL on to it.
+func (s *server) prepareRun(held *proxy.Claim, r *run) {
+	held.Update(func(stamp *sidecar.Stamp) { stamp.Executable = r.Program })
+	if r.Script != 0 {
+		go killWith(r.Script, s.client)
+	}
+}
+
+// change serves a request about a claim. One that is unknown has ended already.
+func (s *server) change(e *entry, r *request) error {
+	end, ends := map[string]func(*proxy.Claim){"release": (*proxy.Claim).Release, "abandon": (*proxy.Claim).Abandon}[r.Op]
+	switch {
+	case !ends && r.Op != "ready":
+		return fmt.Errorf("the helper cannot %q claim %d: the package and its binary must have one version", r.Op, r.Claim)
+	case e == nil:
+	case ends:
+		e.end(end)
+		s.forget(r.Claim, e)
+	default:
+		if <-e.settled; e.claim != nil {
+			e.claim.Ready()
+		}
+	}
+	return nil
+}
+
+func (e *entry) end(how func(*proxy.Claim)) {
+	e.cancel()
+	if <-e.settled; e.untie != nil {
+		e.untie()
+	}
+	if e.claim != nil {
+		how(e.claim)
+	}
+}
