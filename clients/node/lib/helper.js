@@ -1,0 +1,98 @@
+"use strict";
+// The pipes to the helper process, which holds this process's claims. docs/clients.md has the messages.
+
+const { spawn } = require("node:child_process");
+const { basename } = require("node:path");
+const { binary, cannotStart } = require("./binary.js");
+const { FencedError, HelperError, OptionError, OwnerdbError, SingletonError } = require("./errors.js");
+
+/** @import { Socket } from "node:net" */
+/** @import { Holder } from "ownerdb" */
+
+/**
+ * @typedef {{ kind: string, message: string, path: string, holder: Holder }} Refusal
+ * @typedef {{ id: number, error?: Refusal } | { claim: number, event: string }} Message
+ * @typedef {{ path: string, dir: string, options: Record<string, string | boolean> }} Target
+ * @typedef {{ op: "ready" | "release", claim: number } | ({ op: "own", claim: number, ready: boolean } & Target)} Request
+ */
+
+// Read on loading, so that a parent that dies before the first claim is still missed.
+const parent = process.ppid;
+
+/** @param {Refusal} refusal */
+function toError({ kind, message, path, holder }) {
+  if (kind === "singleton") return new SingletonError(message, path, holder);
+  if (kind === "fenced") return new FencedError(message, path, holder);
+  return kind === "option" ? new OptionError(message) : new OwnerdbError(message);
+}
+
+class Helper {
+  /** @type {Map<number, { resolve: () => void, reject: (error: Error) => void }>} */
+  #waiting = new Map();
+  #lastId = 0;
+  #input;
+  #output;
+
+  /**
+   * @param {(claim: number, event: string) => void} onEvent
+   * @param {(error: OwnerdbError) => void} onDeath
+   */
+  constructor(onEvent, onDeath) {
+    const file = binary();
+    const args = ["helper", String(process.pid), String(parent), basename(process.argv[1] ?? "")];
+    // Detached, it outlasts a signal to this process's group, and releases only after the last write.
+    const child = spawn(file, args, { stdio: ["pipe", "pipe", "inherit"], detached: true, windowsHide: true });
+    /** @type {OwnerdbError} */
+    let death = new HelperError(`the ownerdb helper process (pid ${String(child.pid)}) died`);
+    child.on("error", (cause) => (death = cannotStart(file, cause)));
+    if (!(/** @type {unknown} */ (child.stdin))) throw cannotStart(file, new Error("too many open files"));
+    child.unref();
+
+    this.#input = /** @type {Socket} */ (child.stdin).unref();
+    this.#input.on("error", () => undefined); // the output closes too, and that is handled
+    this.#output = /** @type {Socket} */ (child.stdout).setEncoding("utf8");
+    this.#output.on("error", () => undefined);
+    let rest = "";
+    this.#output.on("data", (/** @type {string} */ text) => {
+      const lines = (rest + text).split("\n");
+      rest = lines.pop() ?? "";
+      for (const line of lines) {
+        const message = /** @type {Message} */ (JSON.parse(line));
+        if ("event" in message) process.nextTick(onEvent, message.claim, message.event);
+        else this.#answer(message.id, message.error && toError(message.error));
+      }
+    });
+    this.#output.on("close", () => {
+      for (const id of this.#waiting.keys()) this.#answer(id, death);
+      onDeath(death);
+    });
+  }
+
+  /**
+   * Sends a request. The helper keeps Node running only while an answer is awaited.
+   * @param {Request} request
+   * @returns {Promise<void>}
+   */
+  ask(request) {
+    return new Promise((resolve, reject) => {
+      const id = ++this.#lastId;
+      this.#waiting.set(id, { resolve, reject });
+      this.#output.ref();
+      this.#input.write(JSON.stringify({ id, ...request }) + "\n");
+    });
+  }
+
+  /**
+   * @param {number} id
+   * @param {Error | undefined} error
+   */
+  #answer(id, error) {
+    const waiter = this.#waiting.get(id);
+    this.#waiting.delete(id);
+    if (this.#waiting.size === 0) this.#output.unref();
+    if (error) waiter?.reject(error);
+    else waiter?.resolve();
+  }
+}
+
+module.exports = { Helper };
