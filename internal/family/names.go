@@ -34,6 +34,9 @@ func (m Member) Aside(db string) string {
 	return db + [...]string{sidecar.Suffix + "~0", sidecar.Suffix + "~1", sidecar.Suffix + "~2", sidecar.Suffix + "~3"}[m]
 }
 
+// spareSuffix makes the name of a second link to a file that is aside. It is there only while the kernel is asked.
+const spareSuffix = sidecar.Suffix + "~4"
+
 // A Set is a set of a family's names.
 type Set uint8
 
@@ -60,7 +63,7 @@ func Split(name string) (db string, as Set) {
 			switch suffix {
 			case m.Name(""):
 				return db, 1 << m
-			case m.Aside(""):
+			case m.Aside(""), spareSuffix:
 				return db, HasAside
 			}
 		}

@@ -131,16 +131,19 @@ func Recover(dir *osfile.Dir, db string, h sidecar.Header, f *Files) (sidecar.He
 }
 
 // clearCompanions unlinks them. With keep it only renames a WAL or journal, since the database that it belongs to
-// may live on under another name.
+// may live on under another name. So it does with a file that macOS shows to be open.
 func clearCompanions(dir *osfile.Dir, db string, f *Files, keep bool) error {
 	for m := WAL; m < Members; m++ {
+		if !f[m].Exists {
+			continue
+		}
 		var err error
-		switch name := m.Name(db); {
-		case !f[m].Exists:
-		case keep && m != SHM && f[m].Size > 0:
+		name, wanted := m.Name(db), keep && m != SHM && f[m].Size > 0
+		if !wanted {
+			err = removeUnopened(dir, name)
+		}
+		if wanted || errors.Is(err, osfile.ErrBusy) {
 			err = dir.Rename(name, name+".stale-"+time.Now().UTC().Format("20060102T150405.000"))
-		default:
-			err = dir.Remove(name)
 		}
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
@@ -155,6 +158,9 @@ func (l *Locked) recoverCompanions() error {
 	h := l.Sidecar.Header
 	if !h.Watching && (!h.Removing || l.Asides.Present() != 0 || marked(&h, &l.Files)) {
 		return nil
+	}
+	for m := WAL; m < Members && osfile.MacOS; m++ {
+		l.close(m)
 	}
 	h, err := Recover(l.Dir, l.Name, h, &l.Files)
 	if err == nil {
@@ -175,6 +181,9 @@ func (l *Locked) recoverAsides(ctx context.Context) inuse.Answer {
 		if answer := l.askAside(ctx); answer.State != inuse.Free {
 			return answer
 		}
+	}
+	if osfile.MacOS {
+		_ = l.Dir.Remove(l.Name + spareSuffix)
 	}
 	l.renamed = l.Asides.Present()
 	var err error

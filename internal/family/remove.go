@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
-	"slices"
 
 	"github.com/ownerdb/ownerdb/internal/failpoint"
 	"github.com/ownerdb/ownerdb/internal/inuse"
@@ -28,6 +26,8 @@ type removal struct {
 	before sidecar.Header
 	// newcomer says that a new database has taken the name, so companions were left where they are.
 	newcomer bool
+	// byLink says that the kernel answers [osfile.Dir.AskByLink] here, so that no scan is needed.
+	byLink bool
 }
 
 // Remove removes locked families, each whole or not at all, and returns an error or nil for each.
@@ -36,9 +36,10 @@ type removal struct {
 // A fence does not stop programs without ownerdb, so nothing is unlinked under its own name:
 //
 //  1. Mark the sidecar, and rename the database aside. From here on nobody new can find it.
-//  2. Make sure that nobody opened it before that, by the lease or else by a process scan.
+//  2. Make sure that nobody opened it before that, by the lease, on macOS by a link, or else by a process scan.
 //  3. Do the same with each companion. Up to here everything can be put back.
 //  4. Unlink them all, the sidecar last. If that is cut short, the mark lets the next [Lock] finish it.
+//     macOS refuses to unlink a file that is open after all.
 func Remove(ctx context.Context, families []*Locked, everything bool) []error {
 	removals := make([]removal, len(families))
 	for i, l := range families {
@@ -68,15 +69,21 @@ func Remove(ctx context.Context, families []*Locked, everything bool) []error {
 	step(func(r *removal) error { return r.setDatabaseAside(ctx, everything) })
 	if !keepLeases {
 		holders, scanErr := scanAside(ctx, removals)
-		step(func(r *removal) error { return r.confirmUnopened(holders, scanErr) })
+		step(func(r *removal) error { return r.confirmUnopened(ctx, holders, scanErr) })
 	}
 	failpoint.At("remove.rechecked")
 	step((*removal).setCompanionsAside)
 
 	errs := make([]error, len(removals))
+	refused := false
 	for i := range removals {
-		if errs[i] = removals[i].err; errs[i] == nil {
-			errs[i] = removals[i].unlink()
+		r := &removals[i]
+		if r.err == nil && refused && everything {
+			r.undo(ErrCalledOff)
+		}
+		if errs[i] = r.err; r.err == nil {
+			errs[i] = r.unlink()
+			refused = errors.Is(errs[i], ErrInUse)
 		}
 	}
 	return errs
@@ -110,10 +117,20 @@ func (r *removal) setDatabaseAside(ctx context.Context, evenIfWritten bool) erro
 	r.before = r.Header()
 	r.mark()
 	failpoint.At("remove.marked")
-	if err := r.rename(DB); err != nil || r.Answer.ByScan {
+	if err := r.rename(DB); err != nil {
 		return err
 	}
 	failpoint.At("remove.aside")
+	// Neither a lease nor a lock stops "mv" from putting another file there.
+	if _, same, err := r.handles[DB].File.Confirm(); err != nil {
+		return err
+	} else if !same {
+		return ErrInUse
+	}
+	if r.Answer.ByScan {
+		r.letGo()
+		return nil
+	}
 	// Whoever has come by now waits in open, and finds the name back in place.
 	return r.stillAlone(DB)
 }
@@ -127,64 +144,6 @@ func (r *removal) rename(m Member) error {
 		h.File.Renamed(m.Aside(r.Name))
 	}
 	return nil
-}
-
-// stillAlone asks the kernel for the member's lease again.
-func (r *removal) stillAlone(m Member) error {
-	err := r.handles[m].File.Lease()
-	if errors.Is(err, osfile.ErrBusy) {
-		return ErrInUse
-	}
-	return err
-}
-
-// scanAside finds the other processes that hold files of the families for which there are no leases.
-func scanAside(ctx context.Context, removals []removal) (inuse.Holders, error) {
-	files := inuse.Files{}
-	for i := range removals {
-		r := &removals[i]
-		for m := range Members {
-			if name := m.Name; r.Answer.ByScan && r.err == nil && r.Files[m].Exists {
-				if r.renamed.Has(m) {
-					name = m.Aside
-				}
-				files[r.Files[m].ID] = r.Dir.Join(name(r.Name))
-			}
-		}
-	}
-	if len(files) == 0 {
-		return nil, nil
-	}
-	holders, err := inuse.Scan(ctx, files)
-	own := inuse.OpenHere()
-	for id, pids := range holders {
-		if own[id] <= 1 { // the one that has the pin
-			holders[id] = slices.DeleteFunc(pids, func(pid int) bool { return pid == os.Getpid() })
-		}
-	}
-	return holders, err
-}
-
-// confirmUnopened makes sure that nobody has the database that has been renamed aside.
-func (r *removal) confirmUnopened(holders inuse.Holders, scanErr error) error {
-	switch {
-	case !r.Answer.ByScan && r.renamed.Has(DB):
-		return r.stillAlone(DB)
-	case !r.Answer.ByScan:
-		return nil
-	case scanErr != nil:
-		return scanErr
-	case slices.ContainsFunc(r.Files[:], func(f File) bool { return f.Exists && len(holders[f.ID]) > 0 }):
-		return ErrInUse
-	case !r.renamed.Has(DB):
-		return nil
-	}
-	// A program may have come, written and gone while the scan ran.
-	now, err := r.handles[DB].File.Stat()
-	if err == nil && now.Modified != r.Files[DB].Modified {
-		return ErrInUse
-	}
-	return err
 }
 
 func (r *removal) setCompanionsAside() error {
@@ -221,9 +180,6 @@ func (r *removal) setCompanionAside(m Member) error {
 		r.newcomer = true
 		r.renamed &^= 1 << m
 		_ = r.Dir.Rename(m.Aside(r.Name), m.Name(r.Name))
-		return nil
-	}
-	if r.Answer.ByScan {
 		return nil
 	}
 	return r.stillAlone(m)
@@ -284,7 +240,12 @@ func (r *removal) undo(cause error) {
 // unlink is the step that cannot be undone.
 func (r *removal) unlink() error {
 	failpoint.At("remove.staged")
-	if err := r.unlinkAsides(); err != nil || r.newcomer {
+	err := r.unlinkAsides()
+	if errors.Is(err, osfile.ErrBusy) && r.renamed.Has(DB) { // the database is the first to go, so nothing has
+		r.undo(ErrInUse)
+		return r.err
+	}
+	if err != nil || r.newcomer {
 		return err
 	}
 	failpoint.At("remove.sidecar")
@@ -294,12 +255,12 @@ func (r *removal) unlink() error {
 func (l *Locked) unlinkAsides() error {
 	for m := range Members {
 		if l.renamed.Has(m) {
-			if err := l.Dir.Remove(m.Aside(l.Name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			if err := removeUnopened(l.Dir, m.Aside(l.Name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err
 			}
+			l.renamed &^= 1 << m
 			failpoint.At("remove.unlinked")
 		}
 	}
-	l.renamed = 0
 	return nil
 }

@@ -162,6 +162,15 @@ func openHere() map[osfile.ID][]osfile.Descriptor {
 	return closeParked()
 }
 
+// CloseParked closes at once the parked descriptors that need not wait.
+func CloseParked() {
+	parked.Lock()
+	defer parked.Unlock()
+	if len(parked.byID) > 0 {
+		closeParked()
+	}
+}
+
 // OpenHere returns how many descriptors this process has of each file.
 func OpenHere() map[osfile.ID]int {
 	counts := map[osfile.ID]int{}

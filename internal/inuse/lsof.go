@@ -17,7 +17,7 @@ import (
 //
 // It lists every open file and matches device and inode. Given paths, lsof would exit with 1 both when a
 // file is not open and when it fails, and a failure must not read as "free".
-func scanLsof(ctx context.Context, lsof string, files Files) (Holders, error) {
+func scanLsof(ctx context.Context, files Files, lsof string, args ...string) (Holders, error) {
 	// A folder of the files is held open as a canary: an lsof that misses it would miss their holders too.
 	canaries := map[osfile.ID]string{}
 	devices := map[uint64]bool{}
@@ -32,7 +32,8 @@ func scanLsof(ctx context.Context, lsof string, files Files) (Holders, error) {
 		}
 	}
 	// No host, port or user names; no warnings; fields pid, descriptor, device and inode.
-	out, err := exec.CommandContext(ctx, lsof, "-n", "-P", "-l", "-w", "-F", "pfDi").Output()
+	// To Apple's lsof, -X is "file descriptor table only". Without it, it takes seconds to walk all mapped memory.
+	out, err := exec.CommandContext(ctx, lsof, append(args, "-n", "-P", "-l", "-w", "-X", "-F", "pfDi")...).Output()
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", lsof, err)
 	}

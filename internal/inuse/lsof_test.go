@@ -31,7 +31,7 @@ func TestLsofAgreesWithTheSystemsScan(t *testing.T) {
 	child := testproc.Start(t, exec.Command("sh", "-c", `exec 3<"$0" 4<"$0"; echo ready; read -r _`, files[ids[0]]))
 	child.Expect("ready")
 
-	byLsof, err := scanLsof(t.Context(), lsof, files)
+	byLsof, err := scanLsof(t.Context(), files, lsof)
 	bySystem, _ := Scan(t.Context(), files)
 	for _, holders := range []Holders{byLsof, bySystem} {
 		if !slices.Equal(holders[ids[0]], []int{child.PID()}) || holders[ids[1]] != nil {
@@ -39,7 +39,7 @@ func TestLsofAgreesWithTheSystemsScan(t *testing.T) {
 		}
 	}
 	for _, broken := range []string{"false", "true"} {
-		if _, err := scanLsof(t.Context(), broken, files); err == nil {
+		if _, err := scanLsof(t.Context(), files, broken); err == nil {
 			t.Errorf("an lsof that acts like %s reads as no holders", broken)
 		}
 	}

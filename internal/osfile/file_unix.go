@@ -32,7 +32,7 @@ func retry(call func() error) error {
 
 func openAt(dirfd int, name string, flags int, mode uint32) (fd int, err error) {
 	err = retry(func() error {
-		fd, err = unix.Openat(dirfd, name, flags|unix.O_CLOEXEC|unix.O_NOFOLLOW, mode)
+		fd, err = unix.Openat(dirfd, spelled(dirfd, name), flags|unix.O_CLOEXEC|unix.O_NOFOLLOW, mode)
 		return err
 	})
 	return fd, err
@@ -101,7 +101,7 @@ func (d *Dir) Open(name string, a Access) (*File, error) {
 
 // Remove unlinks the named file.
 func (d *Dir) Remove(name string) error {
-	return d.fail("remove", name, retry(func() error { return unix.Unlinkat(d.sys.fd, name, 0) }))
+	return d.fail("remove", name, retry(func() error { return unix.Unlinkat(d.sys.fd, spelled(d.sys.fd, name), 0) }))
 }
 
 // Rename renames a file within d, or fails with fs.ErrExist if the new name is taken.
@@ -146,7 +146,7 @@ func (f *File) WriteAt(b []byte, off int64) error {
 
 // Sync makes what was written durable.
 func (f *File) Sync() error {
-	return f.fail("sync", retry(func() error { return unix.Fsync(f.sys.fd) }))
+	return f.fail("sync", retry(func() error { return fullSync(f.sys.fd) }))
 }
 
 // Match gives f, described by have, the permissions and group of want as far as this process may,

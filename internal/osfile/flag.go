@@ -24,12 +24,15 @@ func (d *Dir) Lend() {
 	}
 }
 
+// IgnoresCase says that this system's usual file system takes names that differ only in case for one name.
+const IgnoresCase = MacOS || runtime.GOOS == "windows"
+
 // flagSpan is the number of values that names hash to.
 const flagSpan = 1 << 40
 
 func (f Flag) hash() int64 {
 	name := f.Name
-	if runtime.GOOS != "linux" { // names usually ignore case there
+	if IgnoresCase {
 		name = strings.ToLower(name)
 	}
 	h := fnv.New64a()

@@ -1,7 +1,10 @@
 package osfile
 
 import (
+	"errors"
 	"strings"
+	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -10,6 +13,9 @@ const (
 	// From xnu's bsd/sys/fcntl.h; x/sys lacks them.
 	ofdSetLock     = 90
 	ofdGetLock     = 92
+	atNoDeleteBusy = 0x4000
+
+	sysDelete      = 226 // from bsd/kern/syscalls.master
 	ownDescriptors = "/dev/fd"
 )
 
@@ -54,8 +60,30 @@ func MountOf(path string) (Mount, error) {
 	return Mount{}, nil
 }
 
-// Lease always returns [ErrNoLease]: on macOS only a process scan finds idle handles.
-func (f *File) Lease() error { return ErrNoLease }
+// unlinkUnopened fails with EBUSY while any process has the file open or mapped. See unlinkat and delete in xnu's
+// bsd/vfs/vfs_syscalls.c, and its tests/vfs/unlinkat_nodeletebusy.c.
+func (d *Dir) unlinkUnopened(name string) error {
+	err := unix.Unlinkat(d.sys.fd, name, atNoDeleteBusy)
+	if !errors.Is(err, unix.EINVAL) {
+		return err
+	}
+	// A kernel from before that flag has a call of its own, which takes a whole path.
+	path, err := unix.BytePtrFromString(d.Join(name))
+	if err != nil {
+		return err
+	}
+	if _, _, errno := syscall.Syscall(sysDelete, uintptr(unsafe.Pointer(path)), 0, 0); errno != 0 {
+		return errno
+	}
+	return nil
+}
 
-// Unlease does nothing.
-func (f *File) Unlease() {}
+// fullSync also empties the drive's cache, which fsync(2) says that it does not. Not every file system can.
+func fullSync(fd int) error {
+	if _, err := unix.FcntlInt(uintptr(fd), unix.F_FULLFSYNC, 0); !errors.Is(err, unix.ENOTSUP) {
+		return err
+	}
+	return unix.Fsync(fd)
+}
+
+func spelled(_ int, name string) string { return name }

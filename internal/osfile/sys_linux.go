@@ -1,9 +1,6 @@
 package osfile
 
 import (
-	"errors"
-	"fmt"
-
 	"golang.org/x/sys/unix"
 )
 
@@ -18,7 +15,7 @@ func statAt(fd int, name string) (Info, error) {
 	var st unix.Statx_t
 	err := retry(func() error {
 		const flags = unix.AT_SYMLINK_NOFOLLOW | unix.AT_EMPTY_PATH | unix.AT_NO_AUTOMOUNT
-		return unix.Statx(fd, name, flags, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &st)
+		return unix.Statx(fd, spelled(fd, name), flags, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &st)
 	})
 	if err != nil {
 		return Info{}, err
@@ -38,14 +35,16 @@ func statAt(fd int, name string) (Info, error) {
 	return info, nil
 }
 
+func fullSync(fd int) error { return unix.Fsync(fd) }
+
 func renameExclusive(dirfd int, from, to string) error {
-	return unix.Renameat2(dirfd, from, dirfd, to, unix.RENAME_NOREPLACE)
+	return unix.Renameat2(dirfd, spelled(dirfd, from), dirfd, spelled(dirfd, to), unix.RENAME_NOREPLACE)
 }
 
 // MountOf describes the file system that holds path.
 func MountOf(path string) (Mount, error) {
 	var st unix.Statfs_t
-	if err := retry(func() error { return unix.Statfs(path, &st) }); err != nil {
+	if err := retry(func() error { return unix.Statfs(spelled(unix.AT_FDCWD, path), &st) }); err != nil {
 		return Mount{}, Anywhere.fail("statfs", path, err)
 	}
 	switch uint32(st.Type) {
@@ -64,45 +63,4 @@ func MountOf(path string) (Mount, error) {
 		return Mount{Shared: "a virtual machine's share"}, nil
 	}
 	return Mount{}, nil
-}
-
-// Lease succeeds only if f is the one open handle of its file, on this kernel. It returns [ErrBusy] if there
-// is another, and [ErrNoLease] if the kernel will not say. Other programs' opens wait until Unlease or Close,
-// so hold it briefly. Calling it again tells whether anyone has tried to open the file since; they still wait.
-func (f *File) Lease() error {
-	fd := uintptr(f.sys.fd)
-	if f.leased {
-		if kind, err := unix.FcntlInt(fd, unix.F_GETLEASE, 0); err != nil || kind != unix.F_WRLCK {
-			return ErrBusy
-		}
-	}
-	// This also counts an opener that has found the file and has not yet reached the lease.
-	_, err := unix.FcntlInt(fd, unix.F_SETLEASE, unix.F_WRLCK)
-	if err == nil {
-		f.leased = true
-		return nil
-	}
-	switch {
-	case errors.Is(err, unix.EAGAIN):
-		return ErrBusy
-	case errors.Is(err, unix.EACCES):
-		return fmt.Errorf("%w: only the file's user, or root with CAP_LEASE, can ask who has it open", ErrNoLease)
-	case errors.Is(err, unix.EINVAL):
-		return fmt.Errorf("%w: this file system cannot say who has a file open", ErrNoLease)
-	}
-	return f.fail("lease", err)
-}
-
-// Unlease lets other programs open the file again.
-func (f *File) Unlease() {
-	if f.leased {
-		_, _ = unix.FcntlInt(uintptr(f.sys.fd), unix.F_SETLEASE, unix.F_UNLCK)
-		f.leased = false
-	}
-}
-
-// Protect takes a shared flock, which makes systemd-tmpfiles pass over the file. It is for local file systems
-// only: NFS and SMB turn it into a lock on every byte, which would stop SQLite's writers.
-func (f *File) Protect() {
-	f.sys.protected = unix.Flock(f.sys.fd, unix.LOCK_SH|unix.LOCK_NB) == nil
 }

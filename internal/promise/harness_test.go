@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/ownerdb/ownerdb/cleanup"
+	"github.com/ownerdb/ownerdb/internal/osfile"
 	"github.com/ownerdb/ownerdb/internal/testdb"
 	"github.com/ownerdb/ownerdb/internal/testproc"
 	_ "github.com/ownerdb/ownerdb/ownerdb"
@@ -37,6 +38,9 @@ func TestMain(m *testing.M) {
 	defer os.RemoveAll(bin)
 	_ = os.Chmod(bin, 0o755) // for a second user
 	for folder, tags := range map[string]string{"": "", "hooked": "failpoint"} {
+		if osfile.MacOS {
+			tags += ",likemacos"
+		}
 		build := exec.Command("go", "build", "-tags="+tags, "-o", filepath.Join(bin, folder)+"/", "../../cmd/ownerdb", "./actor")
 		if out, err := build.CombinedOutput(); err != nil {
 			log.Panicf("%v\n%s", err, out)

@@ -1,0 +1,121 @@
+package family
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+
+	"github.com/ownerdb/ownerdb/internal/backoff"
+	"github.com/ownerdb/ownerdb/internal/inuse"
+	"github.com/ownerdb/ownerdb/internal/osfile"
+)
+
+// How a removal makes sure that nobody has opened the files which it has renamed aside.
+
+// letGo closes the database on macOS, whose kernel counts this process's handle like any other. The pin is no loss:
+// a claim cannot confirm its own while the database is aside. First the handle shows whether asking by a link works.
+func (r *removal) letGo() {
+	if osfile.MacOS {
+		r.byLink = errors.Is(r.askByLink(DB), osfile.ErrBusy)
+		r.close(DB)
+	}
+}
+
+func (r *removal) askByLink(m Member) error {
+	return r.Dir.AskByLink(m.Aside(r.Name), r.Name+spareSuffix)
+}
+
+// stillAlone asks the kernel again whether anyone else has the member open.
+func (r *removal) stillAlone(m Member) (err error) {
+	switch {
+	case r.byLink:
+		err = r.askByLink(m)
+	case !r.Answer.ByScan:
+		err = r.handles[m].File.Lease()
+	}
+	if errors.Is(err, osfile.ErrBusy) {
+		return ErrInUse
+	}
+	return err
+}
+
+// scanAside finds the other processes that hold files of the families about which the kernel cannot be asked.
+func scanAside(ctx context.Context, removals []removal) (inuse.Holders, error) {
+	if osfile.MacOS {
+		inuse.CloseParked()
+	}
+	files := inuse.Files{}
+	for i := range removals {
+		r := &removals[i]
+		for m := range Members {
+			if name := m.Name; r.needsScan() && r.err == nil && r.Files[m].Exists {
+				if r.renamed.Has(m) {
+					name = m.Aside
+				}
+				files[r.Files[m].ID] = r.Dir.Join(name(r.Name))
+			}
+		}
+	}
+	if len(files) == 0 {
+		return nil, nil
+	}
+	holders, err := inuse.Scan(ctx, files)
+	own, pins := inuse.OpenHere(), 1
+	if osfile.MacOS {
+		pins = 0
+	}
+	for id, pids := range holders {
+		if own[id] <= pins {
+			holders[id] = slices.DeleteFunc(pids, func(pid int) bool { return pid == os.Getpid() })
+		}
+	}
+	return holders, err
+}
+
+func (r *removal) needsScan() bool { return r.Answer.ByScan && !r.byLink }
+
+// confirmUnopened makes sure that nobody has the database that has been renamed aside.
+func (r *removal) confirmUnopened(ctx context.Context, holders inuse.Holders, scanErr error) error {
+	switch {
+	case r.needsScan() && scanErr != nil:
+		return scanErr
+	case slices.ContainsFunc(r.Files[:], func(f File) bool { return f.Exists && len(holders[f.ID]) > 0 }):
+		return ErrInUse
+	case !r.renamed.Has(DB):
+		return nil
+	}
+	r.takeTurn(ctx)
+	if err := r.stillAlone(DB); err != nil || !r.Answer.ByScan {
+		return err
+	}
+	return r.confirmUnwritten()
+}
+
+// confirmUnwritten is for a family that had no lease. A program may have come, written, and gone or died.
+func (r *removal) confirmUnwritten() error {
+	db, err := StatFile(r.Dir, DB.Aside(r.Name))
+	if err != nil {
+		return err
+	}
+	now, err := Stat(r.Dir, r.Name, Companions, Member.Name)
+	logged := slices.ContainsFunc([]Member{WAL, Journal}, func(m Member) bool {
+		return now[m].Size > 0 && now[m].Print() != r.Files[m].Print() && !slices.Contains(r.Strangers, m.Name(r.Name))
+	})
+	if db.Modified != r.Files[DB].Modified || logged && r.nameIsFree() == nil { // or else it is a newcomer's log
+		return ErrInUse
+	}
+	return err
+}
+
+// removeUnopened unlinks a file. If macOS refuses, it gives a holder that is only passing by the time to leave.
+func removeUnopened(dir *osfile.Dir, name string) error {
+	var timer backoff.Timer
+	for {
+		err := dir.RemoveUnopened(name)
+		if !osfile.MacOS || !errors.Is(err, osfile.ErrBusy) || !timer.Pause(context.Background(), backoff.Moment/10) {
+			return err
+		}
+		inuse.CloseParked()
+	}
+}
