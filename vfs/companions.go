@@ -27,7 +27,7 @@ func (w *wrapper) openCompanion(db *file, name *engine.Filename, flags engine.Op
 			return nil, flags, err
 		}
 	}
-	base, outFlags, err := vfsutil.WrapOpenFilename(w.VFS, name, flags)
+	base, outFlags, err := w.openPatiently(name, flags)
 	if flags&engine.OPEN_WAL == 0 {
 		return base, outFlags, err
 	}

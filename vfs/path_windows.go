@@ -1,11 +1,14 @@
 package vfs
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 
+	"github.com/ncruces/go-sqlite3/util/vfsutil"
 	engine "github.com/ncruces/go-sqlite3/vfs"
 
+	"github.com/ownerdb/ownerdb/internal/backoff"
 	"github.com/ownerdb/ownerdb/internal/osfile"
 )
 
@@ -30,4 +33,25 @@ func (w *wrapper) access(name string, flags engine.AccessFlag) (bool, error) {
 		}
 	}
 	return found, err
+}
+
+// openPatiently opens a journal or WAL. As C SQLite does, it waits briefly for a probe or a virus scanner
+// that has the file to itself, or that keeps the last journal from being deleted.
+func (w *wrapper) openPatiently(name *engine.Filename, flags engine.OpenFlag) (engine.File, engine.OpenFlag, error) {
+	var timer backoff.Timer
+	for {
+		file, outFlags, err := vfsutil.WrapOpenFilename(w.VFS, name, flags)
+		if err == nil || !w.onDisk() {
+			return file, outFlags, err
+		}
+		// The engine's error does not say whether the cause will pass.
+		f, cause := osfile.Anywhere.Open(name.String(), accessFor(flags))
+		if cause == nil {
+			f.Close()
+			return vfsutil.WrapOpenFilename(w.VFS, name, flags)
+		}
+		if !errors.Is(cause, osfile.ErrBusy) || !timer.Pause(context.Background(), backoff.Moment) {
+			return file, outFlags, err
+		}
+	}
 }

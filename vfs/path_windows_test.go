@@ -4,10 +4,12 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/ncruces/go-sqlite3"
 
 	"github.com/ownerdb/ownerdb/cleanup"
+	"github.com/ownerdb/ownerdb/internal/osfile"
 	"github.com/ownerdb/ownerdb/internal/testdb"
 )
 
@@ -28,4 +30,18 @@ func TestDatabaseBehindAJunctionOpensAndIsInUse(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestWriteWaitsForAProbeOfItsJournal(t *testing.T) {
+	for mode, suffix := range map[string]string{"delete": "-journal", "wal": "-wal"} {
+		db := filepath.Join(testdb.Dir(t), "a.db")
+		conn := open(t, db, "vfs=ownerdb")
+		probe, err := osfile.Anywhere.Open(db+suffix, osfile.Write|osfile.Create)
+		testdb.Must(t, err)
+		testdb.Must(t, probe.Lease())
+		time.AfterFunc(100*time.Millisecond, probe.Close)
+		if err := conn.Exec("PRAGMA journal_mode=" + mode + "; CREATE TABLE t(x)"); err != nil {
+			t.Errorf("%s: %v", mode, err)
+		}
+	}
 }

@@ -107,13 +107,7 @@ func (w *wrapper) OpenFilename(name *engine.Filename, flags engine.OpenFlag) (en
 		base.Close() // it is a file after all, and is opened again under a claim
 	}
 
-	access := osfile.Read
-	if flags&engine.OPEN_READWRITE != 0 {
-		access |= osfile.Write
-	}
-	if flags&engine.OPEN_CREATE != 0 {
-		access |= osfile.Create
-	}
+	access := accessFor(flags)
 	owner := w.owner
 	if owner == nil || options.Guest {
 		if owner != nil {
@@ -150,6 +144,17 @@ func (w *wrapper) OpenFilename(name *engine.Filename, flags engine.OpenFlag) (en
 // modernc.org/sqlite or another build of C SQLite. Find it with [errors.Is].
 var ErrOtherDriver = errors.New("this process has the database open in WAL mode through another SQLite driver, " +
 	"such as mattn/go-sqlite3 or modernc.org/sqlite, which would lose its locks; use one driver for it, or close the other first")
+
+func accessFor(flags engine.OpenFlag) osfile.Access {
+	access := osfile.Read
+	if flags&engine.OPEN_READWRITE != 0 {
+		access |= osfile.Write
+	}
+	if flags&engine.OPEN_CREATE != 0 {
+		access |= osfile.Create
+	}
+	return access
+}
 
 // cannotOpen wraps err in the only form that the engine hands on to its caller.
 func cannotOpen(err error) error {

@@ -280,6 +280,9 @@ func (c *Claim) Pinned() osfile.Info { return c.pinned }
 
 // Covers reports whether the claim's path still names the database that it has pinned.
 func (c *Claim) Covers() bool {
+	if c.lent { // even a look at the file could make a rename fail, so it is enough to have recorded one
+		return c.sidecar.Header.File != sidecar.Identity{}
+	}
 	same, _ := osfile.Anywhere.Names(c.path, c.pinned.ID)
 	return same && c.pin != nil
 }

@@ -221,7 +221,7 @@ func (c *Claim) Update(change func(*sidecar.Stamp)) error {
 // Follow is for a claim whose database another process creates or replaces: it pins the file that the path
 // names now. The lifetime goes to the first such file only.
 func (c *Claim) Follow() {
-	if c.lent && c.pinned.ID != (osfile.ID{}) || c.Covers() {
+	if c.Covers() {
 		return
 	}
 	if c.dropPin(); c.lent {
