@@ -72,7 +72,7 @@ func timeOpening(table *race.Table, rounds int) error {
 				return pool.Close()
 			})})
 		}
-		times, err := race.Run(race.Plan{Rounds: rounds, Ops: 2}, contestants...)
+		times, err := race.Run(race.Plan{Rounds: rounds, Ops: 1}, contestants...)
 		if err == nil {
 			table.Add("open, query once and close", times[ours], times["mattn"], race.Target{})
 		}

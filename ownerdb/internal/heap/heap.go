@@ -15,7 +15,8 @@ type Heap struct{ env *sqlite3.ExtEnv }
 // Of returns the heap of conn. The engine shows it only to an extension, so
 // this loads one that does nothing.
 func Of(conn *sqlite3.Conn) (h Heap) {
-	_ = sqlite3.ExtensionInit(conn, // fails only if the extension does
+	// It fails only if the extension does.
+	_ = sqlite3.ExtensionInit(conn, //nolint:staticcheck // the method that replaces it needs Go 1.27
 		func(env *sqlite3.ExtEnv) noExtension { h.env = env; return noExtension{} },
 		func() (_, _, _, _ int64) { return })
 	return h
