@@ -76,7 +76,7 @@ func (c *collector) collect(ctx context.Context, paths []string) (found *finding
 		ask = ifDue
 	}
 	found = c.walk(func(e *entry, _ *folder, place family.Place) []string {
-		strangers := c.look(e, place, ask).Strangers
+		strangers := c.look(e, place, ask)
 		if c.hasWork(e) {
 			c.sweep(e, place) // returns nothing to hold, since there has been no process scan yet
 		}

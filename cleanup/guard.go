@@ -141,7 +141,7 @@ func (g *Guard) raise(label string) error {
 	}
 	failpoint.At("guard.barred")
 	g.found = s.walk(func(e *entry, at *folder, place family.Place) []string {
-		strangers := s.look(e, place, never).Strangers
+		strangers := s.look(e, place, never)
 		if e.Action == "" || e.State == InUse || e.State == Unknown {
 			return strangers
 		}

@@ -60,9 +60,10 @@ const (
 	always
 )
 
-// look judges what is at a place, and writes nothing.
-func (s *survey) look(e *entry, place family.Place, ask asking) *family.Family {
-	f := family.Look(s.ctx, s.prober, place)
+// look judges what is at a place, and writes nothing. It returns the strangers among the family.
+func (s *survey) look(e *entry, place family.Place, ask asking) (strangers []string) {
+	f := new(family.Family)
+	f.Look(s.ctx, s.prober, place)
 	if f.Class != family.Foreign && ask == always {
 		f.Ask(s.ctx)
 	}
@@ -71,7 +72,7 @@ func (s *survey) look(e *entry, place family.Place, ask asking) *family.Family {
 		f.Ask(s.ctx)
 		s.judge(e, f)
 	}
-	return f
+	return f.Strangers
 }
 
 // lock fences a database that an earlier look has judged, and judges it again.
@@ -237,7 +238,7 @@ func explain(err error) string {
 
 // lookAtAll judges everything below the roots, and writes nothing.
 func (s *survey) lookAtAll() (*findings, error) {
-	found := s.walk(func(e *entry, _ *folder, place family.Place) []string { return s.look(e, place, always).Strangers }, nil)
+	found := s.walk(func(e *entry, _ *folder, place family.Place) []string { return s.look(e, place, always) }, nil)
 	s.findHolders(found.entries)
 	return found, s.ctx.Err()
 }

@@ -94,7 +94,8 @@ func (s *survey) isMember(db, path string) bool {
 		return true // the walk reports the error
 	}
 	defer at.done()
-	f := family.Look(s.ctx, s.prober, at.place(filepath.Base(db), family.Everything, true))
+	var f family.Family
+	f.Look(s.ctx, s.prober, at.place(filepath.Base(db), family.Everything, true))
 	return !slices.Contains(f.Strangers, filepath.Base(path))
 }
 

@@ -84,12 +84,13 @@ func Classify(c Clues) Class {
 	encrypted := c.Start == Noise && paged
 	// During a database's first transaction, later pages can reach the file before the first.
 	unfinished := c.Start == Empty || c.Start == Zeros && paged && c.HasCompanions
+	if c.Start == Header || c.Claimed && (c.Start == Unread || encrypted || unfinished) {
+		return Database
+	}
 	_, as := Split(c.Name)
 	// A "travel-journal" may be someone's diary, and only an encrypted database has encrypted companions.
 	stranger := c.HasSidecar || as.Has(Journal) && c.Start == Other || c.ExpectPlain && encrypted
 	switch {
-	case c.Start == Header, c.Claimed && (c.Start == Unread || encrypted || unfinished):
-		return Database
 	case as&Companions != 0 && !stranger:
 		return Companion
 	case encrypted || c.suggestDatabase():
@@ -102,13 +103,10 @@ func Classify(c Clues) Class {
 // Before a removal every file is read.
 func (c Clues) NeedsStart() bool {
 	paged := c.Size%sector == 0
-	_, as := Split(c.Name)
-	switch {
-	case c.Size == 0:
-		return false
-	case c.Claimed:
+	if c.Size == 0 || c.Claimed {
 		return !paged
-	case as&Companions != 0:
+	}
+	if _, as := Split(c.Name); as&Companions != 0 {
 		return paged || as.Has(Journal)
 	}
 	return paged || c.suggestDatabase()

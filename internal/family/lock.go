@@ -46,7 +46,7 @@ func Lock(ctx context.Context, prober *inuse.Prober, place Place, role sidecar.R
 }
 
 func (l *Locked) lock(ctx context.Context) inuse.Answer {
-	l.fail(l.stat(Everything))
+	l.fail(l.stat(l.Seen))
 	if doubt := l.Doubt(); doubt != nil {
 		return inuse.Failed(doubt)
 	}
@@ -55,11 +55,14 @@ func (l *Locked) lock(ctx context.Context) inuse.Answer {
 		return inuse.Failed(osfile.ErrBusy)
 	}
 	l.takeTurn(ctx)
-	if h := l.Header(); h.Open || l.Sidecar.Header.Owned {
+	if l.Header().Open || l.Sidecar.Header.Owned {
+		if err := l.stat(Everything); err != nil {
+			return inuse.Failed(err)
+		}
 		// Its users may have died a second ago, so the idle clock starts now.
 		now := time.Now().UnixNano()
 		l.fence.CloseStamps(now)
-		l.record(UseEnded(Note(h, &l.Files), now))
+		l.record(UseEnded(Note(l.Header(), &l.Files), now))
 	}
 	if l.Asides.Present() != 0 {
 		if answer := l.recoverAsides(ctx); answer.State != inuse.Free {

@@ -44,8 +44,8 @@ type Family struct {
 }
 
 // Look finds out what is at a place, and writes nothing. It opens only the files that it must read to do so.
-func Look(ctx context.Context, prober *inuse.Prober, place Place) *Family {
-	f := &Family{Place: place, Lent: place.isLent(), prober: prober}
+func (f *Family) Look(ctx context.Context, prober *inuse.Prober, place Place) {
+	*f = Family{Place: place, Lent: place.isLent(), prober: prober}
 	defer f.endTurn()
 	if place.Seen&HasSidecar != 0 {
 		f.Sidecar, f.Err = sidecar.Test(ctx, place.Dir, place.Name)
@@ -65,7 +65,6 @@ func Look(ctx context.Context, prober *inuse.Prober, place Place) *Family {
 	if f.Lent {
 		f.Answer = inuse.Answer{State: inuse.InUse, Settled: true}
 	}
-	return f
 }
 
 // Ask finds out whether anyone has one of the family's files open.

@@ -1,7 +1,7 @@
 // Package family knows the files that make up one database: what they are called, which of them really belong,
 // when they were last used, and how they are removed together.
 //
-// Cleanup goes through it in this order: [Look] at a name, [Lock] the family and look again, then [Remove] it.
+// Cleanup goes through it in this order: [Family.Look] at a name, [Lock] the family and look again, then [Remove] it.
 // [Classify] is the only judge of what a file is, and Remove the only way that a database goes.
 package family
 
@@ -23,16 +23,17 @@ const (
 	Members
 )
 
+var (
+	suffixes      = [Members]string{"", "-wal", "-shm", "-journal"}
+	asideSuffixes = [Members]string{sidecar.Suffix + "~0", sidecar.Suffix + "~1", sidecar.Suffix + "~2", sidecar.Suffix + "~3"}
+)
+
 // Name returns the member's name for a database.
-func (m Member) Name(db string) string {
-	return db + [...]string{"", "-wal", "-shm", "-journal"}[m]
-}
+func (m Member) Name(db string) string { return db + suffixes[m] }
 
 // Aside returns the name that the member has for a moment while it is removed.
 // It is no longer than the journal's, so it always fits.
-func (m Member) Aside(db string) string {
-	return db + [...]string{sidecar.Suffix + "~0", sidecar.Suffix + "~1", sidecar.Suffix + "~2", sidecar.Suffix + "~3"}[m]
-}
+func (m Member) Aside(db string) string { return db + asideSuffixes[m] }
 
 // spareSuffix makes the name of a second link to a file that is aside. It is there only while the kernel is asked.
 const spareSuffix = sidecar.Suffix + "~4"
@@ -61,9 +62,9 @@ func Split(name string) (db string, as Set) {
 		}
 		for m := range Members {
 			switch suffix {
-			case m.Name(""):
+			case suffixes[m]:
 				return db, 1 << m
-			case m.Aside(""), spareSuffix:
+			case asideSuffixes[m], spareSuffix:
 				return db, HasAside
 			}
 		}

@@ -38,19 +38,28 @@ func borrowPage() *[page]byte { return pages.Get().(*[page]byte) }
 
 // Open opens the sidecar of db. What is no regular file gives [ErrForeign], at the latest when it is read.
 func Open(dir *osfile.Dir, db string, access osfile.Access) (*File, error) {
-	f, err := dir.Open(db+Suffix, access)
-	if err == nil {
-		return &File{file: f, dir: dir, db: db, Created: access&osfile.New != 0}, nil
+	f := new(File)
+	if err := f.open(dir, db, access); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+// open is Open for a caller that keeps f off the heap, as a walk over many sidecars does.
+func (f *File) open(dir *osfile.Dir, db string, access osfile.Access) (err error) {
+	f.dir, f.db, f.Created = dir, db, access&osfile.New != 0
+	if f.file, err = dir.Open(db+Suffix, access); err == nil {
+		return nil
 	}
 	if osfile.NameTooLong(err) && access&osfile.New == 0 {
-		return nil, fs.ErrNotExist
+		return fs.ErrNotExist
 	}
 	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrExist) {
 		if info, statErr := dir.Stat(db + Suffix); statErr == nil && !info.Mode.IsRegular() {
-			return nil, ErrForeign
+			return ErrForeign
 		}
 	}
-	return nil, err
+	return err
 }
 
 // Create creates the sidecar of db, which is never open to more users than the database is.

@@ -209,6 +209,9 @@ func (h *Header) layout(c *cursor) {
 	for i := range h.Users {
 		u := &h.Users[i]
 		number(c, 8, &u.ID)
+		if u.ID == 0 {
+			break // they are stored without gaps
+		}
 		number(c, 8, &u.Lifetime.Idle)
 		number(c, 8, &u.Floor)
 		number(c, 1, &u.Lifetime.Kind)

@@ -53,7 +53,8 @@ const (
 )
 
 func look(dir *osfile.Dir, db string) (View, steadiness, error) {
-	f, err := Open(dir, db, osfile.Read)
+	var f File
+	err := f.open(dir, db, osfile.Read)
 	var view View
 	state := settled
 	if err == nil {

@@ -215,7 +215,7 @@ func (b *bench) scaling() error {
 		}
 	}
 	var err error
-	for _, args := range [][]string{limited("status", 10*b.n, "--json"), limited("gc", 10*b.n, "--json", "--older-than", "0")} {
+	for _, args := range [][]string{limited("status", 10*b.n, "--json"), limited("gc", 10*b.n, "--json", "--older-than", "0", "--ignore-lifetimes")} {
 		peak, peakErr := peakMemory(args)
 		err = errors.Join(err, peakErr)
 		b.table.AddFigure(fmt.Sprintf("peak memory of %s --json on %d", args[5], 10*b.n), fmt.Sprintf("%d MB", peak/1e6), "the limit", "100 MB")
