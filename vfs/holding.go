@@ -70,7 +70,7 @@ func acquire(ctx context.Context, path string, request claim.Request, like *osfi
 
 // covers reports whether path names the file that c holds.
 func (c *holding) covers(path string) bool {
-	if _, moved := c.stat(); moved || path == c.path {
+	if _, moved := c.lookUp(); moved || path == c.path {
 		return !moved
 	}
 	same, _ := osfile.Anywhere.Names(path, c.pinned.ID)

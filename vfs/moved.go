@@ -28,12 +28,17 @@ func (e *MovedError) Error() string {
 // Unwrap returns SQLite's code for the failure.
 func (e *MovedError) Unwrap() error { return sqlite3.READONLY_DBMOVED }
 
-// stat describes the database, and reports whether its name has ceased to lead to it.
-// It takes one system call, and needs no lock on the owner.
+// stat is lookUp for a database that a connection has open. Windows neither removes nor renames such a one.
 func (c *holding) stat() (info osfile.Info, moved bool) {
-	if runtime.GOOS == "windows" { // which neither removes nor renames an open database
+	if runtime.GOOS == "windows" {
 		return c.pinned, false
 	}
+	return c.lookUp()
+}
+
+// lookUp describes the database, and reports whether its name has ceased to lead to it.
+// It takes one system call, and needs no lock on the owner.
+func (c *holding) lookUp() (info osfile.Info, moved bool) {
 	info, err := osfile.Anywhere.Stat(c.resolved)
 	moved = err == nil && info.ID != c.pinned.ID || errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 	if moved != c.moved.Load() {
