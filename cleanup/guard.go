@@ -31,6 +31,7 @@ func (e *TooManyError) Error() string {
 
 // A Guard keeps every ownerdb opener away from its paths, also from databases that do not exist yet.
 // Programs without ownerdb, and the guard's own caller, can read and replace the files.
+// On Windows the caller can write over them, but only a command under [Guard.Run] can rename onto them.
 // It ends with Release, or with the process. It is not safe for concurrent use.
 type Guard struct {
 	survey   *survey

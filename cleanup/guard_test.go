@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ownerdb/ownerdb/cleanup"
+	"github.com/ownerdb/ownerdb/internal/osfile"
 	"github.com/ownerdb/ownerdb/internal/testdb"
 )
 
@@ -135,6 +136,9 @@ func TestGuardMovesAnOldWALAwayFromANewFile(t *testing.T) {
 	} {
 		for _, lifetime := range []string{"", "keep"} {
 			t.Run(name+" "+lifetime, func(t *testing.T) {
+				if name == "replaced" && osfile.OpenBlocksRename {
+					t.Skip("only a command under Guard.Run can rename onto a guarded file here")
+				}
 				tr := newTree(t)
 				db := tr.make("a.db", lifetime, day, "-wal", "-shm")
 				before := testdb.Files(t, tr.dir)

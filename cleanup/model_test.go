@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -254,6 +255,9 @@ func newModelDB(path string) modelDB {
 }
 
 func TestModel(t *testing.T) {
+	if runtime.GOOS == "windows" { // each step costs several times as much
+		*modelSeeds = (*modelSeeds + 3) / 4
+	}
 	var removals atomic.Int64
 	var plays sync.WaitGroup
 	running := make(chan struct{}, 8) // they mostly wait

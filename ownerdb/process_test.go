@@ -23,6 +23,7 @@ func TestMain(m *testing.M) { testproc.Main(m, parts) }
 // server is a singleton in the middle of a write, which stays alive after
 // letting go. Its arguments are the database and how it is to let go.
 func server(args []string) error {
+	go time.Sleep(time.Hour) // or else Go may take a server that only waits for a deadlock
 	o := ownerdb.Options{Label: "server", Singleton: true, TiedToParent: args[1] == "tied"}
 	if args[1] == "handshake" {
 		o.ReadyWithin = time.Second
