@@ -9,10 +9,12 @@ import { own } from "./node/lib/index.mjs";
 const path = process.argv[2];
 const options = { label: "web", lifetime: "14d" };
 const start = (program, ...args) => once(spawn(program, args), "exit");
+const all = [];
 const work = {
   own: async () => (await own(path, options)).release(),
   lockfile: async () => (await lockfile.lock(path))(),
-  hold: (i) => own(i ? `${path}.${i}` : path, options),
+  hold: () => own(path, options),
+  many: (i) => all.push(own(`${path}.${i}`, options)),
   true: () => start("true"),
   node: () => start(process.execPath, "-e", ""),
 };
@@ -21,5 +23,6 @@ for await (const line of createInterface(process.stdin)) {
   const [name, times] = line.split(" ");
   const before = process.hrtime.bigint();
   for (let i = 0; i < Number(times); i++) await work[name](i);
+  if (all.length > 0) await Promise.all(all);
   console.log(String(process.hrtime.bigint() - before));
 }

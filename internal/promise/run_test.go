@@ -60,6 +60,27 @@ func TestRunIsItsCommand(t *testing.T) {
 	exits(t, 0, wrapped(`:`, "run", db, "--singleton"))
 }
 
+func TestRunInATerminalGetsEachInterruptOnce(t *testing.T) {
+	need(t, "python3")
+	_, db := newDB(t)
+	const terminal = `
+import os, pty, signal, sys
+pid, terminal = pty.fork()
+if pid == 0: os.execv(sys.argv[1], sys.argv[1:])
+signal.alarm(100)
+screen = b""
+def await_(word, times):
+    global screen
+    while screen.count(word) < times: screen += os.read(terminal, 100)
+await_(b"ready", 1)
+os.kill(pid, signal.SIGINT); await_(b"caught", 1)
+os.write(terminal, b"\x03"); await_(b"caught", 2)
+os.kill(pid, signal.SIGTERM); await_(b"bye", 1)
+print("interrupts:", screen.count(b"caught"))`
+	command := wrapped(`trap 'echo caught' INT; trap 'echo bye; exit' TERM; echo ready; while :; do sleep 0.01; done`, "run", db)
+	wantText(t, exits(t, 0, exec.Command("python3", append([]string{"-c", terminal}, command.Args...)...)), "interrupts: 2")
+}
+
 func TestRunGivesItsCommandNoChildToWaitFor(t *testing.T) {
 	need(t, "python3")
 	_, db := newDB(t)

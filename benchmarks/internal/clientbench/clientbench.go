@@ -13,9 +13,12 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/ownerdb/ownerdb/benchmarks/internal/race"
+	"github.com/ownerdb/ownerdb/internal/osfile"
 	"github.com/ownerdb/ownerdb/internal/proc"
+	"github.com/ownerdb/ownerdb/internal/sidecar"
 	"github.com/ownerdb/ownerdb/internal/testdb"
 )
 
@@ -76,13 +79,13 @@ func (b bench) firstOf(language []string, rounds int, works ...string) (times ra
 	return times, err
 }
 
-// helperMemory returns the helper's peak resident size with that many claims, each on a database that exists.
+// helperMemory returns the helper's peak resident size with that many claims, asked for all at once.
 func (b bench) helperMemory(language []string, claims int) (size string, err error) {
-	for i := 1; i < claims; i++ {
+	for i := range claims {
 		err = errors.Join(err, testdb.Write(fmt.Sprint(b.db, ".", i)))
 	}
 	err = errors.Join(err, b.with(language, func(s script) error {
-		if err := s.do(race.Results{}, "hold", claims); err != nil {
+		if err := s.do(race.Results{}, "many", claims); err != nil {
 			return err
 		}
 		client, _ := proc.Lookup(s.cmd.Process.Pid)
@@ -98,6 +101,25 @@ func (b bench) helperMemory(language []string, claims int) (size string, err err
 		return errors.Join(err, scanErr)
 	}))
 	return size, err
+}
+
+// afterKill returns the longest of some times from SIGKILL to the end of the client's claim.
+func (b bench) afterKill(language []string, rounds int) (longest time.Duration, err error) {
+	for range rounds {
+		var seen error
+		_ = b.with(language, func(s script) error { // its error is the kill
+			seen = s.do(race.Results{}, "hold", 1)
+			start := time.Now()
+			seen = errors.Join(seen, s.cmd.Process.Kill())
+			for seen == nil && sidecar.Glance(osfile.Anywhere, b.db).Held && time.Since(start) < time.Minute {
+				time.Sleep(100 * time.Microsecond)
+			}
+			longest = max(longest, time.Since(start))
+			return nil
+		})
+		err = errors.Join(err, seen)
+	}
+	return longest, err
 }
 
 // Run prints what a claim costs in Node and in Python. It needs "npm ci" to have run in the folder clients.
@@ -127,7 +149,8 @@ func Run(w io.Writer, quick bool) error {
 	nodeFirst, err3 := b.firstOf(node, plan.Rounds, "hold", "true", "node")
 	pythonFirst, err4 := b.firstOf(python, plan.Rounds, "hold", "true", "python")
 	memory, err5 := b.helperMemory(node, claims)
-	if err := errors.Join(err1, err2, err3, err4, err5); err != nil {
+	released, err6 := b.afterKill(node, plan.Rounds)
+	if err := errors.Join(err1, err2, err3, err4, err5, err6); err != nil {
 		return err
 	}
 	table := race.Table{Title: "the Node and Python clients"}
@@ -138,5 +161,6 @@ func Run(w io.Writer, quick bool) error {
 	table.Add("Python: the first claim", pythonFirst["hold"], pythonFirst["true"], race.AtMost(2))
 	table.Add("Python: the first claim", pythonFirst["hold"], pythonFirst["python"], race.Target{})
 	table.AddFigure(fmt.Sprint("the helper with ", claims, " claims"), memory, "the target", "20 MB")
+	table.AddFigure("from SIGKILL to the release, slowest", race.Format(released), "the target", "100ms")
 	return table.Print(w)
 }

@@ -58,7 +58,8 @@ class Helper {
       rest = lines.pop() ?? "";
       for (const line of lines) {
         const message = /** @type {Message} */ (JSON.parse(line));
-        if ("event" in message) process.nextTick(onEvent, message.claim, message.event);
+        // An event waits until whoever awaits the claim has had the chance to listen.
+        if ("event" in message) setImmediate(onEvent, message.claim, message.event);
         else this.#answer(message.id, message.error && toError(message.error));
       }
     });

@@ -115,14 +115,20 @@ export interface Holder {
 
 export interface Database {
   path: string;
+  /** The path's bytes, if they are not UTF-8. */
+  path_base64?: string;
   state: State;
   managed: boolean;
   lifetime: string;
+  lifetime_set_by?: string;
+  lifetime_set_by_hand?: boolean;
+  lifetime_lapsed?: string;
   bytes: number;
   last_used?: string;
   action: "kept" | "removed" | "would-remove" | "failed";
   cause: string;
   reason: string;
+  needs_trust?: boolean;
   due: boolean;
   owners: Holder[];
 }
@@ -132,10 +138,15 @@ export interface Report {
   databases: Database[];
   state?: State;
   bytes_freed?: number;
-  unreadable?: { path: string; reason: string }[];
+  bytes_over_limit?: number;
+  lone_sidecars?: Database[];
+  unreadable?: { path: string; path_base64?: string; reason: string }[];
   other_filesystems?: string[];
+  other_filesystems_base64?: string[];
   removed_folders?: string[];
+  removed_folders_base64?: string[];
   left?: string[];
+  left_base64?: string[];
 }
 
 /** Every error of this package is one of these. */

@@ -41,14 +41,23 @@ class _Database(TypedDict):
 class Database(_Database, total=False):
     """One database, and the verdict on it."""
 
+    path_base64: str
+    lifetime_set_by: str
+    lifetime_set_by_hand: bool
+    lifetime_lapsed: str
     last_used: str
+    needs_trust: bool
 
 
-class Problem(TypedDict):
-    """A folder that could not be searched."""
-
+class _Problem(TypedDict):
     path: str
     reason: str
+
+
+class Problem(_Problem, total=False):
+    """A folder that could not be searched."""
+
+    path_base64: str
 
 
 class _Report(TypedDict):
@@ -60,7 +69,12 @@ class Report(_Report, total=False):
 
     state: State
     bytes_freed: int
+    bytes_over_limit: int
+    lone_sidecars: list[Database]
     unreadable: list[Problem]
     other_filesystems: list[str]
+    other_filesystems_base64: list[str]
     removed_folders: list[str]
+    removed_folders_base64: list[str]
     left: list[str]
+    left_base64: list[str]
