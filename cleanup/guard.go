@@ -178,21 +178,33 @@ func (g *Guard) Report() *Report { return g.found.report() }
 
 // Fold calls fold for each guarded database that has something in its WAL or journal, for a caller that links
 // SQLite and can bring that into the database file. What fold changes is no use of the database.
-// Fold goes on after an error, and returns them all. A file without SQLite's header is such an error.
+// Fold goes on after an error, and returns them all. A database that SQLite could harm, such as an encrypted one,
+// is such an error.
 func (g *Guard) Fold(fold func(path string) error) error {
 	var errs []error
 	for _, h := range g.held {
-		switch {
-		case !h.Pending() || !h.Files[family.DB].Exists || h.HalfRemoved():
-		case !h.HasHeader():
-			errs = append(errs, fmt.Errorf("%s needs its WAL or journal, which cannot be folded into it: it is encrypted or unfinished", h.entry.Path))
-		default:
-			errs = append(errs, h.Maintain(func() error { return fold(h.entry.Path) }))
-			h.Watch()
-			h.entry.Bytes = h.Size()
+		if !h.Pending() || h.HalfRemoved() {
+			continue
 		}
+		if err := h.Openable(); err != nil {
+			errs = append(errs, fmt.Errorf("%s has a WAL or journal that cannot be folded into it: %w", h.entry.Path, err))
+			continue
+		}
+		errs = append(errs, h.Maintain(func() error { return fold(h.entry.Path) }))
+		h.Watch()
+		h.entry.Bytes = h.Size()
 	}
 	return errors.Join(errs...)
+}
+
+// Replaced returns the databases that a command has replaced, and whose old WAL or journal [Guard.Run] has renamed.
+func (g *Guard) Replaced() (paths []string) {
+	for _, h := range g.held {
+		if h.MovedStale {
+			paths = append(paths, h.entry.Path)
+		}
+	}
+	return paths
 }
 
 // folders calls f once for each open folder.

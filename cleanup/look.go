@@ -91,8 +91,10 @@ func (s *survey) lock(e *entry, place family.Place, role sidecar.Role, label str
 		locked.Release()
 	case answer.State == inuse.InUse:
 		e.inUse()
-	case errors.Is(answer.Why, fs.ErrNotExist):
-		e.Action = ""
+	case errors.Is(answer.Why, fs.ErrNotExist): // its folder may have been removed
+		if s.look(e, place, never); e.Action != "" {
+			e.unknown(answer.Why)
+		}
 	default:
 		e.unknown(answer.Why)
 		e.needsScan = answer.NeedsScan

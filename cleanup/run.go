@@ -6,7 +6,6 @@ import (
 	"errors"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"time"
 
 	"github.com/ownerdb/ownerdb/internal/claim"
@@ -28,9 +27,12 @@ var (
 
 // RunOptions are the options of [Run].
 type RunOptions struct {
-	// Label names the owner, in at most 128 bytes. The default is the command's name.
-	Label     string
-	Lifetime  Lifetime
+	// Label names the owner, in at most 128 bytes. The default is the command's name,
+	// and for an interpreter also that of its script.
+	Label    string
+	Lifetime Lifetime
+	// NamesNone says that a zero Lifetime is meant as "none", which no other owner may shorten, and is not just left out.
+	NamesNone bool
 	Singleton bool
 	// ReadyWithin, if set, stops a command that has not created the file named in [ReadyFileKey] in time.
 	ReadyWithin time.Duration
@@ -50,12 +52,11 @@ func Run(ctx context.Context, path string, cmd *exec.Cmd, options RunOptions) (i
 	if options.Lifetime.Kind > lifetime.Keep {
 		return 0, errors.New("the Lifetime is out of range")
 	}
-	name := filepath.Base(cmd.Path)
 	owning := claim.Options{
-		Label:     cmp.Or(options.Label, name[:min(len(name), sidecar.MaxLabel)]),
+		Label:     cmp.Or(options.Label, proxy.DefaultLabel(append([]string{cmd.Path}, cmd.Args[min(1, len(cmd.Args)):]...))),
 		Singleton: options.Singleton, ReadyWithin: options.ReadyWithin, TiedToParent: options.TiedToParent,
 	}
-	if options.Lifetime != (Lifetime{}) {
+	if options.Lifetime != (Lifetime{}) || options.NamesNone {
 		owning.Lifetime = options.Lifetime.String()
 	}
 	held, err := proxy.Take(ctx, path, 0, sidecar.RoleRun, owning)

@@ -100,7 +100,7 @@ type FencedError struct {
 }
 
 func (e *FencedError) Error() string {
-	return fmt.Sprintf("%s is fenced by %v; try again when that has finished, or raise _owner_wait", text.Escape(e.Path), e.Holder)
+	return fmt.Sprintf("%s is fenced by %v; try again when that has finished, or wait longer with the option Wait or the key _owner_wait", text.Escape(e.Path), e.Holder)
 }
 
 func init() {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ownerdb/ownerdb/internal/backoff"
 	"github.com/ownerdb/ownerdb/internal/failpoint"
+	"github.com/ownerdb/ownerdb/internal/family"
 	"github.com/ownerdb/ownerdb/internal/inuse"
 	"github.com/ownerdb/ownerdb/internal/lifetime"
 	"github.com/ownerdb/ownerdb/internal/osfile"
@@ -87,6 +88,9 @@ func Take(ctx context.Context, path string, request Request) (*Claim, error) {
 func Acquire(ctx context.Context, path string, request Request) (*Claim, error) {
 	if request.Role == sidecar.RoleRun {
 		request.MayBeMissing, request.Verify = true, true
+	}
+	if db, as := family.Split(path); request.Verify && as != family.HasDB && family.Exists(db) && !family.Exists(path) {
+		return nil, fmt.Errorf("%s would be taken for part of the database %s; name that instead", path, db)
 	}
 	var timer backoff.Timer
 	for first := true; ; first = false {

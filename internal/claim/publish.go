@@ -3,6 +3,7 @@ package claim
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/ownerdb/ownerdb/internal/failpoint"
 	"github.com/ownerdb/ownerdb/internal/family"
@@ -84,10 +85,11 @@ func (c *Claim) goOnUnpublished() error {
 // declares reports whether the claim has a say in the lifetime.
 func (c *Claim) declares() bool { return c.stamp.IsOwner() && !c.request.LeaveLifetime }
 
-// stat describes the database and the companions that can hold writes.
+// stat describes the database, and its companions where they matter: a write to them ends ephemeral,
+// and a mark or watch is about them.
 func (c *Claim) stat() (family.Files, error) {
-	which := family.HasDB | 1<<family.WAL | 1<<family.Journal
-	if c.sidecar != nil && (c.sidecar.Header.Removing || c.sidecar.Header.Watching) {
+	which := family.HasDB
+	if f := c.sidecar; f != nil && (f.Header.Lifetime.Kind == lifetime.Ephemeral || f.Header.Removing || f.Header.Watching) {
 		which = family.Everything
 	}
 	return family.Stat(osfile.Anywhere, c.path, which, family.Member.Name)
@@ -139,6 +141,7 @@ func (c *Claim) publish() error {
 	c.before = h
 	if c.stamp.IsOwner() {
 		h = c.own(h, &files)
+		c.stamp.Inherited = h.Lifetime != c.wish.lifetime
 	} else if h.Owned && c.request.Access&osfile.Write != 0 {
 		h.Visited = true
 	}
@@ -166,13 +169,19 @@ func (c *Claim) publish() error {
 
 // own returns the header with this owner in it.
 func (c *Claim) own(h sidecar.Header, files *family.Files) sidecar.Header {
-	if h.Wrapped {
-		c.other(c.joinWrapper)
+	overlap := h.Owned
+	if h.Wrapped && c.other(c.joinWrapper) {
+		// A run that has named no lifetime, and met no other owner, leaves the choice to its command.
+		id := sidecar.UserID(c.wish.owner)
+		overlap = !slices.ContainsFunc(h.Users[:], func(u sidecar.User) bool { return u.ID == id && !u.Binding })
 	}
 	if c.declares() {
-		h = grant(h, c.wish, h.Owned)
+		h = grant(h, c.wish, overlap)
 	}
-	if !h.Owned && c.sidecar.Size > 0 && !c.sidecar.Alone(c.slot) {
+	if db := &files[family.DB]; !h.Owned { // so that an older file put in its place shows even after a crash
+		h.Written, h.Changed = db.Modified, db.Changed
+	}
+	if !h.Owned && !c.sidecar.Alone(c.slot) {
 		h.Visited = c.other(func(s *sidecar.Stamp) bool { return s.Role == sidecar.RoleGuest })
 	}
 	h.Managed, h.Owned, h.File = true, true, files[family.DB].Identity()
@@ -259,17 +268,27 @@ func (c *Claim) SetLifetime(l *lifetime.Lifetime) error {
 		if err != nil {
 			return err
 		}
-		// A sidecar that could not be read may have had owners.
-		owned := h.Users[0].ID != 0 || h.Owned || c.sidecar.Content != sidecar.Valid && !c.sidecar.Created
+		owned := h.Users[0].ID != 0 || h.Owned
 		h.Managed, h.Fixed, h.Lifetime, h.Lapse = owned, false, lifetime.Lifetime{}, sidecar.NoLapse
 		for i := range h.Users {
 			h.Users[i] = sidecar.User{ID: h.Users[i].ID, Name: h.Users[i].Name, Present: h.Users[i].Present}
+		}
+		if !owned { // it may have been restored just now, with an old mtime
+			h.Closed = max(h.Closed, files[family.DB].Changed)
 		}
 		if l != nil {
 			h.Managed, h.Fixed, h.Lifetime = true, true, *l
 		}
 		h.Edits++
-		if err := c.sidecar.WriteHeader(family.Note(h, &files)); err != nil {
+		if files, err = family.Stat(osfile.Anywhere, c.path, family.Everything, family.Member.Name); err != nil {
+			return err
+		}
+		if h.Owned { // the last owner to leave takes note of the files
+			h.File = files[family.DB].Identity()
+		} else {
+			h = family.Note(h, &files)
+		}
+		if err := c.sidecar.WriteHeader(h); err != nil {
 			return err
 		}
 		return c.sidecar.Sync()

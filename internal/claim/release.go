@@ -42,7 +42,8 @@ func (c *Claim) seal() error {
 		})
 	}
 	h := f.Header
-	if c.declares() && h.Users[0].ID == 0 {
+	overruled := h.Lifetime.Expires() && c.wish.lifetime.Outlasts(h.Lifetime) && (c.wish.named || c.stamp.Role != sidecar.RoleRun)
+	if c.declares() && overruled {
 		// A program that knows no other owners has claimed the database meanwhile, and put its lifetime in place.
 		h = grant(recallUsers(h, f), c.wish, true)
 	}

@@ -82,31 +82,36 @@ func withUsers(h sidecar.Header, users []sidecar.User) sidecar.Header {
 	return h
 }
 
-// recallUsers fills in the users of a header that was written by a program which does not record them.
+// recallUsers fills in the users of a header that is lost, or was written by a program which does not record them.
 // The stamps that owners have left say who they were, and any of them may have named the lifetime.
 func recallUsers(h sidecar.Header, f *sidecar.File) sidecar.Header {
-	if !h.Managed || h.Users[0].ID != 0 {
+	lost := f.Content != sidecar.Valid && !f.Created
+	if !lost && (!h.Managed || h.Users[0].ID != 0) {
 		return h
 	}
+	named := h.Lifetime.Kind != lifetime.None && !h.Fixed
 	var users []sidecar.User
-	add := func(id uint64, name string) {
-		if len(users) <= len(h.Users) && !slices.ContainsFunc(users, func(u sidecar.User) bool { return u.ID == id }) {
-			named := h.Lifetime.Kind != lifetime.None && !h.Fixed
-			u := sidecar.User{ID: id, Name: name, Binding: named, Present: h.Owned}
-			if named {
-				u.Lifetime, u.Floor = h.Lifetime, h.Lifetime.Idle
-			}
+	add := func(u sidecar.User) {
+		if named {
+			u.Lifetime, u.Floor, u.Binding = h.Lifetime, h.Lifetime.Idle, true
+		}
+		if len(users) <= len(h.Users) && !slices.ContainsFunc(users, func(other sidecar.User) bool { return other.ID == u.ID }) {
 			users = append(users, u)
 		}
 	}
 	for _, s := range f.Stamps() {
-		if s.IsOwner() {
-			add(sidecar.UserID(s.Name()), s.Name())
-			h.Wrapped = h.Wrapped || h.Owned && s.Role == sidecar.RoleRun
+		if !s.IsOwner() {
+			continue
+		}
+		add(sidecar.User{ID: sidecar.UserID(s.Name()), Name: s.Name(), Binding: lost, Present: h.Owned})
+		h.Wrapped = h.Wrapped || h.Owned && s.Role == sidecar.RoleRun
+		// Whoever closes a dead owner's stamp may drop the flag too.
+		if named && (s.Inherited || s.Closed == h.Closed && s.Closed != 0) {
+			add(sidecar.User{ID: sidecar.Somebody})
 		}
 	}
-	if len(users) == 0 && !h.Fixed { // guests have written over the stamps
-		add(sidecar.Somebody, "")
+	if len(users) == 0 && !h.Fixed { // the stamps are lost too, or guests have written over them
+		add(sidecar.User{ID: sidecar.Somebody})
 	}
 	return withUsers(h, users)
 }

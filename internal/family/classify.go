@@ -28,12 +28,18 @@ type Start uint8
 const (
 	Unread Start = iota
 	Empty
-	Header        // SQLite's
-	JournalHeader // of a rollback journal
-	Zeros         // as in a journal that is not yet or no longer needed
-	Noise         // as in an encrypted file
+	Header          // SQLite's
+	CompanionHeader // of a WAL, shm file or journal
+	Zeros           // as in a journal that is not yet or no longer needed
+	Noise           // as in an encrypted file
 	Other
 )
+
+var companionHeaders = []string{
+	"\xd9\xd5\x05\xf9\x20\xa1\x63\xd7",     // journal
+	"\x37\x7f\x06\x82", "\x37\x7f\x06\x83", // WAL, for either byte order
+	"\x18\xe2\x2d\x00", "\x00\x2d\xe2\x18", // shm file, likewise
+}
 
 // ReadStart reads the first bytes of a file.
 func ReadStart(file interface {
@@ -44,15 +50,15 @@ func ReadStart(file interface {
 	if err != nil {
 		return Unread, err
 	}
-	// See https://sqlite.org/fileformat.html, sections 1.3 and 3.
+	// See https://sqlite.org/fileformat.html, sections 1.3, 3 and 4.1, and https://sqlite.org/walformat.html.
 	switch b = b[:n]; {
 	case n == 0:
 		return Empty, nil
 	case bytes.HasPrefix(b, []byte("SQLite format 3\x00")):
 		return Header, nil
-	case bytes.HasPrefix(b, []byte("\xd9\xd5\x05\xf9\x20\xa1\x63\xd7")):
-		return JournalHeader, nil
-	case bytes.HasPrefix(b, make([]byte, 8)):
+	case slices.ContainsFunc(companionHeaders, func(magic string) bool { return bytes.HasPrefix(b, []byte(magic)) }):
+		return CompanionHeader, nil
+	case bytes.HasPrefix(b, make([]byte, min(n, 8))):
 		return Zeros, nil
 	}
 	// 512 random bytes have 221 different values, give or take 5. Text and programs have far fewer.
@@ -89,7 +95,7 @@ func Classify(c Clues) Class {
 	}
 	_, as := Split(c.Name)
 	// A "travel-journal" may be someone's diary, and only an encrypted database has encrypted companions.
-	stranger := c.HasSidecar || as.Has(Journal) && c.Start == Other || c.ExpectPlain && encrypted
+	stranger := c.HasSidecar || c.Start == Other || c.Start == Noise && c.ExpectPlain
 	switch {
 	case as&Companions != 0 && !stranger:
 		return Companion

@@ -19,6 +19,9 @@ import (
 // before anything slow.
 type Locked struct {
 	Family
+	// MovedStale says that the database was replaced under a watch, and its old WAL or journal renamed.
+	MovedStale bool
+
 	fence   *sidecar.Fence
 	handles [Members]*inuse.Handle
 	renamed Set  // the members that have their aside names

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 
 	"github.com/ownerdb/ownerdb/internal/inuse"
 	"github.com/ownerdb/ownerdb/internal/osfile"
@@ -54,7 +55,8 @@ func (f *Family) Look(ctx context.Context, prober *inuse.Prober, place Place) {
 	for m := range Members {
 		// A database that is held is in use whatever it starts with, and the shm file beside it is its own.
 		spare := f.Sidecar.Held && (m == DB || m == SHM)
-		if f.Files[m].Exists && !spare && f.clues(m).NeedsStart() {
+		// Without a database, only what they start with shows that companions are real.
+		if f.Files[m].Exists && !spare && (f.clues(m).NeedsStart() || !f.Files[DB].Exists) {
 			f.probe(ctx, m, true)
 		}
 	}
@@ -149,7 +151,7 @@ func (f *Family) classify() {
 	f.Class = Foreign
 	if f.Files[DB].Exists {
 		f.Class = Classify(f.clues(DB))
-	} else if f.Files.Present() != 0 && (f.Named || usualName(f.Name)) {
+	} else if f.Files.Present() != 0 && (f.Named || usualName(f.Name) || f.starts[WAL] == CompanionHeader) {
 		f.Class = Unknown
 	}
 	if f.Class == Foreign || f.Class == Companion {
@@ -260,8 +262,19 @@ func (f *Family) Pending() bool {
 	return f.Files[WAL].Size > 0 || f.Files[Journal].Size > 0 && f.starts[Journal] != Zeros
 }
 
-// HasHeader reports whether a locked database starts with SQLite's header, and so is not encrypted.
-func (f *Family) HasHeader() bool { return f.starts[DB] == Header }
+// Openable returns why SQLite must not be let at a locked family, or nil.
+func (f *Family) Openable() error {
+	stranger := slices.IndexFunc(f.Strangers, func(name string) bool { return name != f.Name+sidecar.Suffix })
+	switch {
+	case !f.Files[DB].Exists:
+		return errors.New("the database file is not there")
+	case f.starts[DB] != Header:
+		return errors.New("it is encrypted or unfinished")
+	case stranger >= 0:
+		return fmt.Errorf("SQLite would take %s for one of its files, and delete it", f.Strangers[stranger])
+	}
+	return nil
+}
 
 // LooksEncrypted reports whether the database file has no header, and all other signs of an encrypted
 // or a still empty database.

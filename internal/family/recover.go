@@ -45,7 +45,8 @@ func (l *Locked) mark() {
 func (l *Locked) Watch() {
 	h, readable := l.Sidecar.Header, l.Sidecar.Content == sidecar.Valid || l.Sidecar.Content == sidecar.Absent
 	switch {
-	case h.Removing || !readable || !l.Files[DB].Exists:
+	case h.Removing || !readable:
+	case h.Watching && !l.Files[DB].Exists: // an earlier watch still knows the database that belongs here
 	case l.Pending():
 		h.Watching = true
 		l.record(withPrints(h, &l.Files))
@@ -56,11 +57,16 @@ func (l *Locked) Watch() {
 
 // CheckWatch deals with what has happened since Watch. The watch goes on if the files are as they were.
 func (l *Locked) CheckWatch() error {
-	// The caller may also have put another sidecar in place, or copied one over this.
-	if !l.Sidecar.Header.Watching || !l.fence.Reread() {
+	left := l.fence.Header
+	if !l.fence.Reread() {
 		return nil
 	}
-	l.Sidecar.Header = l.fence.Header
+	if l.fence.Header != left {
+		l.record(afterCopy(left, l.fence.Header))
+	}
+	if !l.Sidecar.Header.Watching {
+		return nil
+	}
 	if err := l.stat(Everything); err != nil {
 		return err
 	}
@@ -70,6 +76,17 @@ func (l *Locked) CheckWatch() error {
 		return nil
 	}
 	return l.recoverCompanions()
+}
+
+// afterCopy returns the header for a sidecar over which a fenced command has copied another, such as a backup's.
+// That may speak of an owner who was open when the backup was taken, and of a lifetime that has grown since.
+func afterCopy(before, copied sidecar.Header) sidecar.Header {
+	if before.Managed && !copied.Lifetime.Outlasts(before.Lifetime) {
+		return before
+	}
+	// No file has this ctime, so the database counts as changed since its last owner.
+	copied.Owned, copied.Changed = false, 1
+	return withoutMark(copied)
 }
 
 // EndWatch is CheckWatch for a caller that is done with the files.
@@ -103,6 +120,9 @@ func Stale(h *sidecar.Header, f *Files) bool {
 		return false
 	}
 	replaced := f[DB].Exists && !printed(h, f, HasDB)
+	if h.Prints[DB] == (sidecar.Print{}) && h.File == f[DB].Identity() { // it was away, and has come back
+		replaced = false
+	}
 	// A reader changes the shm file, and leaves the WAL as it is.
 	return h.Removing && printed(h, f, Companions) && (replaced || !f[DB].Exists) ||
 		h.Watching && printed(h, f, 1<<WAL|1<<Journal) && replaced && f.logged()
@@ -120,7 +140,7 @@ func Recover(dir *osfile.Dir, db string, h sidecar.Header, f *Files) (sidecar.He
 			return h, err
 		}
 	}
-	if h.Watching && !f[DB].Exists && f.logged() { // the database may come back, or another
+	if h.Watching && !f[DB].Exists && f.logged() && h.Prints[DB] != (sidecar.Print{}) { // the database may come back, or another
 		return h, nil
 	}
 	asides, err := Stat(dir, db, Everything, Member.Aside)
@@ -162,6 +182,7 @@ func (l *Locked) recoverCompanions() error {
 	for m := WAL; m < Members && osfile.MacOS; m++ {
 		l.close(m)
 	}
+	l.MovedStale = l.MovedStale || h.Watching && Stale(&h, &l.Files)
 	h, err := Recover(l.Dir, l.Name, h, &l.Files)
 	if err == nil {
 		l.record(h)

@@ -41,6 +41,11 @@ func changedSinceClose(h *sidecar.Header, f *Files) bool {
 }
 
 func lapse(h *sidecar.Header, why sidecar.Lapse) {
+	if h.Fixed && h.Lifetime.Kind == lifetime.Timed { // it goes on binding the owners, as one of theirs would
+		h.Crowded = h.Crowded || h.Users[len(h.Users)-1].ID != 0
+		copy(h.Users[1:], h.Users[:])
+		h.Users[0] = sidecar.User{ID: sidecar.Somebody, Lifetime: h.Lifetime, Floor: h.Lifetime.Idle, Binding: true}
+	}
 	h.Lifetime, h.Fixed, h.Lapse = lifetime.Lifetime{}, false, why
 	for i := range h.Users {
 		if u := &h.Users[i]; u.Lifetime.Kind == lifetime.Ephemeral {
@@ -75,6 +80,9 @@ func OwnersDied(h sidecar.Header, f *Files) sidecar.Header {
 	}
 	if h.Visited && h.Lifetime.Kind == lifetime.Ephemeral {
 		lapse(&h, sidecar.GuestOutlast)
+	}
+	if f[DB].Exists && f[DB].Modified < h.Written && h.Changed != 0 && h.Lifetime.Kind == lifetime.Ephemeral { // no write sets the mtime back
+		lapse(&h, sidecar.Changed)
 	}
 	if h.File == (sidecar.Identity{}) && h.Lifetime.Expires() { // so may a file that the owner never saw
 		lapse(&h, sidecar.Replaced)

@@ -4,6 +4,7 @@ package osfile
 
 import (
 	"os"
+	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -54,9 +55,12 @@ func (f *File) OpenedAs(path string, access Access) bool {
 	return f.dir == Anywhere && f.name == path && f.sys.writable == (access&Write != 0)
 }
 
-// LockedHere reports whether the kernel shows a POSIX lock of this process on the file.
-// It names one lock only, so one of this process may lie hidden behind another's.
+// LockedHere reports whether the kernel shows a POSIX lock of this process on the file. It names one lock of a
+// range only, so the bytes on which a SQLite writer's lock cannot be hidden by a reader's are tested apart.
 func (f *File) LockedHere() bool {
-	other, err := getLock(f.sys.fd, unix.F_WRLCK, everything)
-	return err == nil && other.Type != unix.F_UNLCK && int(other.Pid) == os.Getpid()
+	const pending, reserved = 0x40000000, 0x40000001
+	return slices.ContainsFunc([]Range{everything, Byte(pending), Byte(reserved)}, func(r Range) bool {
+		other, err := getLock(f.sys.fd, unix.F_WRLCK, r)
+		return err == nil && other.Type != unix.F_UNLCK && int(other.Pid) == os.Getpid()
+	})
 }

@@ -72,9 +72,9 @@ func TestDiaryIsNoJournal(t *testing.T) {
 	closed(t, db+ephemeral)
 	testdb.Must(t, os.WriteFile(db+"-journal", []byte("Day 1: rain."), 0o644))
 	testdb.Must(t, testdb.WriteNoise(db+"-wal"))
-	testdb.Must(t, testdb.Age(db, year))
+	testdb.Must(t, os.WriteFile(db+"-shm", []byte("{}"), 0o644))
 	exits(t, 0, ownerdb("uninstall", "-y", db))
-	wantFiles(t, dir, "travel-journal travel-wal")
+	wantFiles(t, dir, "travel-journal travel-shm travel-wal")
 }
 
 func TestDatabaseWithASidecarsNameIsOnlyTakenWhenMeant(t *testing.T) {
@@ -211,4 +211,21 @@ func TestKillGivesGraceByDefault(t *testing.T) {
 	_, err := cleanup.Kill(t.Context(), []string{db}, cleanup.KillOptions{})
 	testdb.Must(t, err)
 	server.Expect("tidied")
+}
+
+func TestOpenWALOfAMovedDatabaseIsInUse(t *testing.T) {
+	dir := testdb.Dir(t)
+	_, away := newDB(t)
+	other := start(t, python(t, filepath.Join(dir, "vault"), `PRAGMA journal_mode=WAL; CREATE TABLE t(x)`))
+	testdb.Must(t, os.Rename(filepath.Join(dir, "vault"), away))
+	wantOwners(t, dir, other)
+}
+
+func TestFencePassesEveryDescriptorThrough(t *testing.T) {
+	need(t, "bash")
+	dir, db := newDB(t)
+	closed(t, db)
+	script := `for n in $(seq 3 30); do eval "exec $n>/dev/null"; [ $((n % 4)) = 0 ] && eval "exec $n>&-"; done
+		exec "$0" fence "$1" -- bash -c 'for n in $(seq 3 30); do [ $((n % 4)) = 0 ] || echo >&$n || exit; done'`
+	exits(t, 0, exec.Command("bash", "-c", script, ownerdb().Path, dir))
 }

@@ -81,9 +81,18 @@ func TestFirstReleaseAndTodayWorkSideBySide(t *testing.T) {
 		dir, db := newDB(t)
 		server := start(t, owner(db+"?_owner=web&_owner_lifetime=14d"))
 		start(t, old(owner(db+ephemeral))).Finish()
+		start(t, owner(db+"?mode=ro")).Finish()
 		server.Finish()
 		exits(t, 0, old(ownerdb("gc", dir)))
 		wantFiles(t, dir, "a.db a.db-owner")
+	})
+	t.Run("an old gc does not hand a lifetime to the wrong owner", func(t *testing.T) {
+		dir, db := newDB(t)
+		closed(t, db+"?_owner=web&_owner_lifetime=14d")
+		start(t, owner(db+ephemeral)).Kill()
+		exits(t, 0, old(ownerdb("gc", dir)))
+		start(t, owner(db+ephemeral)).Finish()
+		wantText(t, exits(t, 0, ownerdb("lifetime", db)), "14d")
 	})
 	t.Run("a restore is noticed after an old owner", func(t *testing.T) {
 		dir, db := newDB(t)

@@ -46,7 +46,7 @@ func TestRunIsItsCommand(t *testing.T) {
 	if id := identify(t, server); id.PID != server.PID() {
 		t.Fatalf("the command has pid %d, and run had %d", id.PID, server.PID())
 	}
-	if holder := wantOwners(t, db, server)[0]; !strings.HasSuffix(holder.Program, "sh") || holder.Label != "sh" {
+	if holder := wantOwners(t, db, server)[0]; !strings.HasSuffix(holder.Program, "sh") || !strings.HasPrefix(holder.Label, "sh #") {
 		t.Fatalf("%+v", holder)
 	}
 	for _, signal := range []os.Signal{syscall.SIGINT, syscall.SIGVTALRM} {

@@ -269,3 +269,90 @@ func TestWALThatCannotBeFoldedIsNotReplayedAfterAKilledFence(t *testing.T) {
 		t.Fatal(testdb.Files(t, dir))
 	}
 }
+
+func TestFenceProtectsAFileThatTakesAMissingDatabasesName(t *testing.T) {
+	for _, comesBack := range []bool{false, true} {
+		_, db := newDB(t)
+		_, away := newDB(t)
+		crashed(t, db)
+		testdb.Must(t, os.Rename(db, away))
+		source, want := oldBackup(t, "wal"), "backup"
+		if comesBack {
+			source, want = away, "old"
+		}
+		out := exits(t, 0, ownerdb("fence", db, "--", "mv", source, db))
+		if row := query(t, db, `SELECT group_concat(x) FROM t`); row != want || strings.Contains(out, "was renamed") == comesBack {
+			t.Fatal(row, out)
+		}
+	}
+}
+
+func TestFenceFoldsNothingBesideAStranger(t *testing.T) {
+	dir, db := newDB(t)
+	crashed(t, db)
+	closed(t, db+"-journal?_owner_guest=1")
+	wantText(t, exits(t, 0, ownerdb("fence", db, "--", "true")), "a.db-journal")
+	wantFiles(t, dir, "a.db a.db-journal a.db-owner a.db-shm a.db-wal")
+}
+
+func TestRestoreOfAFolderThatWasCopiedInUseIsKept(t *testing.T) {
+	for _, since := range []string{"ephemeral", "keep"} {
+		dir, db := newDB(t)
+		backup := testdb.Dir(t)
+		server := start(t, owner(db+ephemeral))
+		ask(server, `exec CREATE TABLE t(x)`)
+		exits(t, 0, exec.Command("cp", "-a", dir+"/.", backup))
+		server.Finish()
+		exits(t, 0, ownerdb("lifetime", db, since))
+		exits(t, 0, ownerdb("fence", dir, "--", "cp", "-a", backup+"/.", dir))
+		if d := only(t, 0, ownerdb("gc", dir)); d.Action != cleanup.Kept || (d.Cause == cleanup.CauseKeep) != (since == "keep") {
+			t.Fatalf("%+v", d)
+		}
+	}
+}
+
+func TestRestoreAfterACrashIsKept(t *testing.T) {
+	dir, db := newDB(t)
+	crashed(t, db+ephemeral)
+	exits(t, 0, exec.Command("cp", "-p", oldBackup(t, "wal"), db))
+	if d := only(t, 0, ownerdb("gc", dir)); d.Action != cleanup.Kept {
+		t.Fatalf("%+v", d)
+	}
+}
+
+func TestDurationSetByHandHoldsForARestoredBackup(t *testing.T) {
+	dir, db := newDB(t)
+	testdb.Must(t, os.Rename(oldBackup(t, "delete"), db))
+	exits(t, 0, ownerdb("lifetime", db, "90d"))
+	exits(t, 0, ownerdb("gc", dir))
+	wantFiles(t, dir, "a.db a.db-owner")
+	testdb.Must(t, os.Rename(oldBackup(t, "delete"), db))
+	closed(t, db+ephemeral)
+	exits(t, 0, ownerdb("gc", dir, "--older-than", "0"))
+	wantFiles(t, dir, "a.db a.db-owner")
+}
+
+func TestWhatRunNamesAndWhoItIs(t *testing.T) {
+	_, db := newDB(t)
+	exits(t, 0, ownerdb("run", db, "--", owner(db).Path, "own", db+ephemeral))
+	wantText(t, lifetimeOf(t, db), "ephemeral")
+	exits(t, 0, ownerdb("run", db, "--lifetime", "14d", "--", "sh", "-c", ": serve"))
+	exits(t, 0, ownerdb("run", db, "--lifetime", "ephemeral", "--", "sh", "-c", ": peek"))
+	wantText(t, lifetimeOf(t, db), "14d")
+	exits(t, 0, ownerdb("run", db, "--label", "web", "--lifetime", "none", "--", "true"))
+	exits(t, 0, ownerdb("run", db, "--label", "job", "--lifetime", "30d", "--", "true"))
+	wantText(t, lifetimeOf(t, db), "none")
+}
+
+func TestVisitorCannotDoomADatabaseWhoseLifetimeIsLost(t *testing.T) {
+	for _, size := range []int{0, 1536} {
+		dir, db := newDB(t)
+		closed(t, db+"?_owner=web&_owner_lifetime=keep")
+		data, _ := os.ReadFile(db + "-owner")
+		data[20]++
+		testdb.Must(t, os.WriteFile(db+"-owner", data[:size], 0o644))
+		closed(t, db+ephemeral)
+		exits(t, 0, ownerdb("gc", dir))
+		wantFiles(t, dir, "a.db a.db-owner")
+	}
+}

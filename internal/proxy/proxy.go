@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -51,7 +52,7 @@ func Take(ctx context.Context, path string, pid int, role sidecar.Role, options 
 		request.Role = role
 	}
 	request.Process, request.Verify, request.MayBeMissing = pid, true, request.Role != sidecar.RoleGuest
-	if path == "" || os.IsPathSeparator(path[len(path)-1]) {
+	if path == "" || path == ":memory:" || strings.HasPrefix(path, "file:") || os.IsPathSeparator(path[len(path)-1]) {
 		return nil, fmt.Errorf("%q is no database file", path)
 	}
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {

@@ -134,6 +134,7 @@ type Stamp struct {
 	Singleton      bool
 	Tied           bool
 	SharedMount    bool
+	Inherited      bool // the lifetime that holds is not the one that it asked for
 	Passive        bool // its open is no use of the database
 	Opened, Closed int64
 	ReadyBy        int64
@@ -222,7 +223,7 @@ func (h *Header) layout(c *cursor) {
 
 func (s *Stamp) layout(c *cursor) {
 	number(c, 1, &s.Role)
-	c.flags(&s.Ready, &s.Singleton, &s.Tied, &s.SharedMount, &s.Passive)
+	c.flags(&s.Ready, &s.Singleton, &s.Tied, &s.SharedMount, &s.Passive, &s.Inherited)
 	c.b = c.b[2:]
 	for _, id := range [...]*proc.ID{&s.ID, &s.Parent, &s.Client} {
 		number(c, 4, &id.PID)

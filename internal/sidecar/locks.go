@@ -120,8 +120,11 @@ func (f *File) BeginEdit() error {
 // EndEdit gives the edit byte back.
 func (f *File) EndEdit() { f.file.Unlock(editByte) }
 
-// Alone reports whether slot is certainly the only one that is taken.
+// Alone reports whether it is certain that no other claim has a stamp. The caller has the edit byte.
 func (f *File) Alone(slot int) bool {
+	if slot == 1 && f.Size <= SizeWith(1) {
+		return true
+	}
 	for _, r := range []osfile.Range{
 		{Start: lockBase + 1, Len: int64(slot - 1)},
 		{Start: slotByte(slot + 1).Start, Len: int64(records - slot - 1)},

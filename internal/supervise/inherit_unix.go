@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 )
@@ -20,19 +21,35 @@ func startWith(cmd *exec.Cmd, inherit []*os.File) error {
 	cmd.ExtraFiles = slices.Clone(given)
 	// In rising order, few need a spare descriptor on their way to their place in the child.
 	slices.SortFunc(inherit, func(a, b *os.File) int { return cmp.Compare(a.Fd(), b.Fd()) })
-	for fd := 3 + len(given); len(inherit) > 0; fd++ {
+	// Package os overwrites descriptors above those that it is given, so it is given all that must pass through.
+	open, err := os.ReadDir("/dev/fd")
+	if err != nil {
+		return err
+	}
+	last := 0
+	for _, entry := range open {
+		if fd, _ := strconv.Atoi(entry.Name()); inheritable(fd) {
+			last = max(last, fd)
+		}
+	}
+	for fd := 3 + len(given); len(inherit) > 0 || fd <= last; fd++ {
 		var next *os.File
-		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && flags&unix.FD_CLOEXEC == 0 {
+		if inheritable(fd) {
 			dup, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
 			if err != nil {
 				return os.NewSyscallError("fcntl", err)
 			}
 			next = os.NewFile(uintptr(dup), "")
 			defer next.Close()
-		} else if fd >= scriptable {
+		} else if fd >= scriptable && len(inherit) > 0 {
 			next, inherit = inherit[0], inherit[1:]
 		}
 		cmd.ExtraFiles = append(cmd.ExtraFiles, next)
 	}
 	return cmd.Start()
+}
+
+func inheritable(fd int) bool {
+	flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)
+	return err == nil && flags&unix.FD_CLOEXEC == 0
 }

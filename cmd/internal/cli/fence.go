@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -49,6 +50,9 @@ Exit codes: COMMAND's own. If it was not run: 1 error, 2 bad usage, 3 in use, 4 
 				return err
 			}
 			a.code, err = guard.Run(cmd.Context(), command, signals)
+			for _, path := range guard.Replaced() {
+				a.warn(fmt.Errorf("%s was changed, so its old WAL or journal was renamed to %[1]s-*.stale-TIME; if it is still the same database, give that its name back", path))
+			}
 			return err
 		},
 	}

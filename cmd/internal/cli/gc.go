@@ -41,6 +41,9 @@ Exit codes:
   ownerdb gc /var/cache/myapp --max-size 2GiB --unmanaged --exclude 'main.db'`,
 		Args: needPaths,
 		RunE: func(_ *cobra.Command, paths []string) error {
+			if options.MinIdle != nil && options.MaxSize == nil || options.IgnoreLifetimes && options.MaxSize == nil && options.OlderThan == nil {
+				return usageError{errors.New("--min-idle goes with --max-size, and --ignore-lifetimes with that or --older-than")}
+			}
 			ctx, stop := interruptible()
 			defer stop()
 			options.Options, options.States = a.options(options.MissingOK), a.json

@@ -23,7 +23,7 @@ func helperOptions(o cleanup.RunOptions) map[string]any {
 	options := map[string]any{
 		"label": o.Label, "singleton": o.Singleton, "readyWithin": o.ReadyWithin.String(), "tiedToParent": o.TiedToParent,
 	}
-	if o.Lifetime != (cleanup.Lifetime{}) {
+	if o.Lifetime != (cleanup.Lifetime{}) || o.NamesNone {
 		options["lifetime"] = o.Lifetime.String()
 	}
 	return options

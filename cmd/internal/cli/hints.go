@@ -4,20 +4,24 @@ import "github.com/ownerdb/ownerdb/cleanup"
 
 // hints say which flag or command would change an outcome. The library's reasons know nothing of those.
 var hints = map[cleanup.Cause]string{
-	cleanup.CauseKeep:       `"ownerdb lifetime" changes that`,
-	cleanup.CauseNoLifetime: "--older-than or --max-size would remove it",
-	cleanup.CauseUnmanaged:  "--unmanaged with --older-than or --max-size would remove it",
-	cleanup.CauseNotExpired: "--ignore-lifetimes with --older-than or --max-size would remove it sooner",
-	cleanup.CauseRecent:     "a shorter --older-than or --min-idle would remove it",
-	cleanup.CauseFits:       "a smaller --max-size would remove it",
-	cleanup.CauseUnreadable: `"ownerdb lifetime" does that`,
-	cleanup.CauseLoneKept:   `"ownerdb uninstall" removes it`,
+	cleanup.CauseKeep:         `"ownerdb lifetime" changes that`,
+	cleanup.CauseNoLifetime:   "--older-than or --max-size would remove it",
+	cleanup.CauseUnmanaged:    "--unmanaged with --older-than or --max-size would remove it",
+	cleanup.CauseNotExpired:   "--ignore-lifetimes with --older-than or --max-size would remove it sooner",
+	cleanup.CauseRecent:       "a shorter --older-than or --min-idle would remove it",
+	cleanup.CauseFits:         "a smaller --max-size would remove it",
+	cleanup.CauseUnreadable:   `"ownerdb lifetime" does that`,
+	cleanup.CauseUnrecognised: `"ownerdb fence PATH -- rm PATH" removes it safely`,
+	cleanup.CauseLoneKept:     `"ownerdb uninstall" removes it`,
 }
 
 // reason returns a database's reason, with what would change the outcome.
 func reason(d *cleanup.Database) string {
 	if d.NeedsTrust {
 		return d.Reason + "; if nothing out of sight uses it, --trust-locks settles it"
+	}
+	if (d.Cause == cleanup.CauseRecent || d.Cause == cleanup.CauseFits) && d.Lifetime.Expires() {
+		return d.Reason + "; gc without --older-than and --max-size would remove it"
 	}
 	if hint := hints[d.Cause]; hint != "" {
 		return d.Reason + "; " + hint
@@ -28,6 +32,8 @@ func reason(d *cleanup.Database) string {
 // lifetimeNote says who set a database's lifetime, or why it has lapsed.
 func lifetimeNote(d *cleanup.Database) string {
 	switch {
+	case d.Cause == cleanup.CauseMoved || d.Cause == cleanup.CauseSetAside:
+		return d.Reason
 	case d.Lapsed != "":
 		return "its lifetime has lapsed, because " + d.Lapsed
 	case d.SetByHand:

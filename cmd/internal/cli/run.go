@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"os/exec"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/ownerdb/ownerdb/cleanup"
 	"github.com/ownerdb/ownerdb/internal/helper"
+	"github.com/ownerdb/ownerdb/internal/proxy"
 	"github.com/ownerdb/ownerdb/internal/sidecar"
 	"github.com/ownerdb/ownerdb/internal/supervise"
 )
@@ -43,6 +45,7 @@ Exit codes: COMMAND's own. If it was not run: 1 error, 2 bad usage, 3 fenced or 
 			return needCommand(cmd, args)
 		},
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			options.Label = cmp.Or(options.Label, proxy.DefaultLabel(args[1:]))
 			if helper.CanExec() {
 				return helper.Exec(args[0], newCommand(args[1:]), helperOptions(options), a.script)
 			}
@@ -52,8 +55,8 @@ Exit codes: COMMAND's own. If it was not run: 1 error, 2 bad usage, 3 fenced or 
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&options.Label, "label", "", "name the owner, in at most 128 bytes (default: the command's name)")
-	flags.Var(parsed("lifetime", cleanup.ParseLifetime, func(l cleanup.Lifetime) { options.Lifetime = l }),
+	flags.StringVar(&options.Label, "label", "", "name the owner, in at most 128 bytes (default: the name of the command and its script)")
+	flags.Var(parsed("lifetime", cleanup.ParseLifetime, func(l cleanup.Lifetime) { options.Lifetime, options.NamesNone = l, true }),
 		"lifetime", "ephemeral, a duration such as 14d, keep or none")
 	flags.BoolVar(&options.Singleton, "singleton", false, "refuse to start beside another singleton")
 	durationFlag(cmd, &options.ReadyWithin, "ready-within", "stop the command unless it reports readiness in this time")
