@@ -12,7 +12,7 @@ import (
 	"github.com/ownerdb/ownerdb/internal/sidecar"
 )
 
-// exclusions are absolute patterns, with slashes.
+// exclusions are absolute patterns, with slashes, and folded.
 type exclusions []string
 
 // compileExclusions reads each glob in every way that it could be meant, since excluding too much is harmless:
@@ -24,12 +24,12 @@ func compileExclusions(globs []string, roots []root) (exclusions, error) {
 		if glob == "" || !doublestar.ValidatePattern(clean) {
 			return nil, fmt.Errorf("bad exclude pattern %q: %w", glob, doublestar.ErrBadPattern)
 		}
-		patterns = append(patterns, clean, "**/"+clean)
+		patterns = append(patterns, fold(clean), "**/"+fold(clean))
 		abs, _ := filepath.Abs(glob)
 		for _, r := range roots {
 			typed, _ := filepath.Abs(r.typed)
-			if rest, below := strings.CutPrefix(abs, typed); below {
-				patterns = append(patterns, quoteGlob(r.path)+filepath.ToSlash(rest))
+			if rest, below := strings.CutPrefix(fold(abs), fold(typed)); below {
+				patterns = append(patterns, quoteGlob(fold(r.path))+filepath.ToSlash(rest))
 			}
 		}
 	}
@@ -41,7 +41,10 @@ func quoteGlob(path string) string {
 }
 
 func (e exclusions) match(path string) bool {
-	path = filepath.ToSlash(path)
+	if len(e) == 0 {
+		return false
+	}
+	path = fold(filepath.ToSlash(path))
 	return slices.ContainsFunc(e, func(pattern string) bool {
 		// A name such as "a[1].db" is also taken to the letter.
 		end, anywhere := strings.CutPrefix(pattern, "**")

@@ -77,7 +77,11 @@ func (c *collector) collect(ctx context.Context, paths []string) (found *finding
 	}
 	found = c.walk(func(e *entry, _ *folder, place family.Place) []string {
 		strangers := c.look(e, place, ask)
-		if c.hasWork(e) {
+		switch {
+		case !c.hasWork(e):
+		case osfile.MacOS: // no lock can be had before the scan, and trying would only hold up openers
+			c.look(e, place, always)
+		default:
 			c.sweep(e, place) // returns nothing to hold, since there has been no process scan yet
 		}
 		return strangers

@@ -223,6 +223,11 @@ func TestUninstallTakesADatabaseNamedAfterALoneSidecar(t *testing.T) {
 	testdb.Must(t, os.Remove(tr.make("travel", "none", 0)))
 	tr.make("travel-journal", "", 0)
 	tr.write("notes.txt", "")
+	holder := testdb.Start(t, "plain", tr.path("travel-journal"))
+	if report, err := cleanup.Check(t.Context(), []string{tr.dir}, cleanup.CheckOptions{}); err != nil || report.State() != cleanup.InUse {
+		t.Fatalf("%+v, %v", report, err)
+	}
+	holder.Kill()
 	_, err := cleanup.Uninstall(t.Context(), []string{tr.dir}, cleanup.UninstallOptions{})
 	testdb.Must(t, err)
 	tr.wantFiles("notes.txt")

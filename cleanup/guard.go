@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/ownerdb/ownerdb/internal/failpoint"
@@ -135,16 +136,17 @@ func (g *Guard) raise(label string) error {
 			}
 		}
 		if at := parents[dir]; at != nil {
-			if err := g.bar(at, filepath.Base(r.path), true); err != nil {
-				return err
+			for _, name := range spellings(filepath.Base(r.path)) {
+				if err := g.bar(at, name, true); err != nil {
+					return err
+				}
 			}
 		}
 	}
 	failpoint.At("guard.barred")
-	g.found = s.walk(func(e *entry, at *folder, place family.Place) []string {
-		strangers := s.look(e, place, never)
+	lock := func(e *entry, at *folder, place family.Place) {
 		if e.Action == "" || e.State == InUse || e.State == Unknown {
-			return strangers
+			return
 		}
 		if locked := s.lock(e, place, sidecar.RoleFence, label); locked != nil {
 			locked.Relax()
@@ -152,8 +154,22 @@ func (g *Guard) raise(label string) error {
 			defer g.mu.Unlock()
 			g.held.add(e, at, locked)
 		}
+	}
+	g.found = s.walk(func(e *entry, at *folder, place family.Place) []string {
+		strangers := s.look(e, place, never)
+		lock(e, at, place)
 		return strangers
 	}, func(at *folder, exposed bool) error { return g.bar(at, "", exposed) })
+
+	// Where there are no leases, files that have appeared since the first look still need their scan.
+	late := slices.DeleteFunc(slices.Clone(g.found.entries), func(e *entry) bool { return !e.unscanned() })
+	s.scanFor(late)
+	s.revisit(late, lock)
+	for _, e := range late {
+		if e.unscanned() {
+			e.inUse()
+		}
+	}
 	return s.ctx.Err()
 }
 

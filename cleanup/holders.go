@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/ownerdb/ownerdb/internal/backoff"
+	"github.com/ownerdb/ownerdb/internal/failpoint"
 	"github.com/ownerdb/ownerdb/internal/family"
 	"github.com/ownerdb/ownerdb/internal/inuse"
 	"github.com/ownerdb/ownerdb/internal/osfile"
@@ -123,21 +124,43 @@ func (s *survey) findHolders(entries []*entry) {
 	if open = slices.DeleteFunc(open, func(e *entry) bool { return !e.needsScan }); len(open) == 0 {
 		return
 	}
-	files, ids := inuse.Files{}, make([][]osfile.ID, len(open))
-	for i, e := range open {
-		ids[i] = heldFiles(files, e.Path)
-	}
-	decidesState := slices.ContainsFunc(open, func(e *entry) bool { return e.State == Unknown })
-	holders := s.prober.Scan(s.ctx, files, decidesState)
-	s.revisit(open, s.lookAgain)
+	s.scanFor(open)
+}
+
+// scanFor scans for the files of entries, as well as for those of earlier scans, and looks at the entries again.
+// A file that has appeared meanwhile takes another scan. If they keep appearing, someone is at work there.
+func (s *survey) scanFor(entries []*entry) {
+	const scans = 3
 	named := map[int]Holder{}
-	for i, e := range open {
-		e.needsScan = false
-		if e.State == InUse && len(e.Owners) == 0 {
-			e.Owners = describeHolders(holders, ids[i], named)
+	for scan := 1; len(entries) > 0; scan++ {
+		files, ids := inuse.Files{}, make([][]osfile.ID, len(entries))
+		for i, e := range entries {
+			ids[i] = heldFiles(files, e.Path)
 		}
+		decidesState := slices.ContainsFunc(entries, func(e *entry) bool { return e.State == Unknown })
+		holders := s.prober.Scan(s.ctx, files, decidesState)
+		failpoint.At("scan.done")
+		s.revisit(entries, s.lookAgain)
+		var again []*entry
+		for i, e := range entries {
+			if e.unscanned() && s.ctx.Err() == nil {
+				if scan < scans {
+					again = append(again, e)
+					continue
+				}
+				e.inUse()
+			}
+			e.needsScan = false
+			if e.State == InUse && len(e.Owners) == 0 {
+				e.Owners = describeHolders(holders, ids[i], named)
+			}
+		}
+		entries = again
 	}
 }
+
+// unscanned reports whether the state is unknown only because no scan has looked for one of the files.
+func (e *entry) unscanned() bool { return e.Action != "" && e.State == Unknown && e.needsScan }
 
 // waitForPassersBy looks again and again, for a short time, at databases whose holder may be about to leave.
 func (s *survey) waitForPassersBy(entries []*entry) {

@@ -47,6 +47,8 @@ type entry struct {
 	needsRecovery  bool // an owner or a removal has died, and left something undone
 	loneSidecar    bool
 	mayMakeRoom    bool // the policy lets it go if the rest do not fit
+	// refusals counts the removals that found it open. If a scan finds nobody each time, the holder is hidden from it.
+	refusals int
 	// evicted says that it was chosen to make room. That holds only as long as LastUsed stays as it is.
 	evicted bool
 }
@@ -105,7 +107,7 @@ func (s *survey) lock(e *entry, place family.Place, role sidecar.Role, label str
 // judge replaces an entry with the verdict on a family.
 func (s *survey) judge(e *entry, f *family.Family) {
 	before := *e
-	*e = entry{folder: e.folder, named: e.named}
+	*e = entry{folder: e.folder, named: e.named, refusals: e.refusals}
 	e.Path = f.Dir.Join(f.Name)
 	if f.Class == family.Foreign || s.exclude.matchFamily(f) {
 		return
@@ -129,7 +131,7 @@ func (s *survey) judge(e *entry, f *family.Family) {
 		e.Reason = "its lifetime has lapsed, because " + e.Lapsed
 	}
 
-	if e.State == InUse {
+	if e.State == InUse || f.Answer.ByScan && e.refusals > 1 {
 		e.inUse()
 		e.Owners = s.owners(f.Sidecar.Stamps)
 		if f.Lent {
@@ -142,9 +144,10 @@ func (s *survey) judge(e *entry, f *family.Family) {
 		e.heldForTheDead = len(e.Owners) == 0 && len(f.Sidecar.Stamps) > 0
 		return
 	}
+	e.needsScan = f.Answer.NeedsScan // a holder that it finds settles any doubt
 	doubt := f.Doubt()
 	if doubt == nil {
-		doubt, e.needsScan, e.needsRecovery = f.Answer.Why, f.Answer.NeedsScan, f.NeedsRecovery()
+		doubt, e.needsRecovery = f.Answer.Why, f.NeedsRecovery()
 	}
 	switch {
 	case doubt != nil && (e.State != "" || e.Due || e.Lifetime.Kind == owner.Unreadable || f.Err != nil):
@@ -222,6 +225,7 @@ func (e *entry) removed(err error) {
 	case err == nil:
 		e.Action = Removed
 	case errors.Is(err, family.ErrInUse):
+		e.refusals++
 		e.inUse()
 	case errors.Is(err, family.ErrCalledOff):
 		e.spare(err.Error())

@@ -26,6 +26,7 @@ func (s *survey) resolve(paths []string) error {
 	if len(paths) == 0 {
 		return errors.New("no path given")
 	}
+	names := speller{}
 	for _, path := range paths {
 		r, err := resolveRoot(path)
 		if r.missing = errors.Is(err, fs.ErrNotExist); err != nil && (!r.missing || !s.MissingOK) {
@@ -34,9 +35,12 @@ func (s *survey) resolve(paths []string) error {
 			}
 			return fmt.Errorf("%s: %w", path, err)
 		}
+		if len(paths) > 1 {
+			r.path = names.spell(r.path)
+		}
 		s.roots = append(s.roots, r)
 	}
-	return s.foldCompanions()
+	return s.foldCompanions(names)
 }
 
 func resolveRoot(path string) (r root, err error) {
@@ -69,14 +73,17 @@ func resolveRoot(path string) (r root, err error) {
 
 // foldCompanions lets a shell's "app.db*" stand for the one database. A companion that is given without its
 // database is refused, unless that is gone.
-func (s *survey) foldCompanions() error {
+func (s *survey) foldCompanions(names speller) error {
 	given := make(map[string]bool, len(s.roots))
 	for _, r := range s.roots {
 		given[r.path] = true
 	}
 	for i, r := range s.roots {
 		db, as := family.Split(r.path)
-		if r.isDir || r.missing || as == family.HasDB || !family.Exists(r.path) || !s.isMember(db, r.path) {
+		if as != family.HasDB && len(s.roots) > 1 {
+			db = names.spell(db)
+		}
+		if r.isDir || r.missing || as == family.HasDB || !family.Exists(r.path) || !s.isMember(r.path) {
 			continue
 		}
 		if family.Exists(db) && !given[db] {
@@ -87,8 +94,9 @@ func (s *survey) foldCompanions() error {
 	return nil
 }
 
-// isMember reports whether the file at path, which has the name of one of db's files, is that.
-func (s *survey) isMember(db, path string) bool {
+// isMember reports whether the file at path, which has the name of one of a database's files, is that.
+func (s *survey) isMember(path string) bool {
+	db, _ := family.Split(path)
 	at, err := openFolder(filepath.Dir(db), osfile.ID{})
 	if err != nil {
 		return true // the walk reports the error

@@ -5,10 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
+	"github.com/ownerdb/ownerdb/internal/backoff"
 	"github.com/ownerdb/ownerdb/internal/failpoint"
 	"github.com/ownerdb/ownerdb/internal/osfile"
 )
@@ -48,7 +51,20 @@ func Uninstall(ctx context.Context, paths []string, options UninstallOptions) (*
 		}
 		options.MissingOK = true
 	}
-	g, err := fence(ctx, paths, options.CheckOptions, "ownerdb uninstall")
+	// A holder that only the removal itself can see, as on macOS, is waited for like any other.
+	var timer backoff.Timer
+	for deadline := time.Now().Add(options.Wait); ; options.MissingOK = true {
+		report, err := fenceAndRemove(ctx, paths, options.CheckOptions, approved)
+		_, refused := errors.AsType[*NotFreeError](err)
+		if options.Wait = time.Until(deadline); !refused || report.State() != InUse || options.Wait <= 0 || !timer.Pause(ctx, math.MaxInt64) {
+			return report, err
+		}
+	}
+}
+
+// fenceAndRemove is one try of [Uninstall]. approved is nil if nobody was asked.
+func fenceAndRemove(ctx context.Context, paths []string, options CheckOptions, approved map[string]bool) (*Report, error) {
+	g, err := fence(ctx, paths, options, "ownerdb uninstall")
 	if refusal, ok := errors.AsType[*NotFreeError](err); ok {
 		return refusal.Report, err
 	}

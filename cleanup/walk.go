@@ -264,6 +264,7 @@ func (w *walker) list(t task) (candidates []candidate, subdirs []task, err error
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, nil, err
 	}
+	mergeSpellings(dir.Dir, families)
 	candidates = make([]candidate, 0, len(families))
 	for db, seen := range families {
 		if _, as := family.Split(db); as != family.HasDB {

@@ -16,6 +16,7 @@ import (
 	engine "github.com/ncruces/go-sqlite3/vfs"
 	"github.com/ncruces/go-sqlite3/vfs/xts"
 
+	"github.com/ownerdb/ownerdb/internal/osfile"
 	"github.com/ownerdb/ownerdb/internal/testdb"
 	"github.com/ownerdb/ownerdb/internal/testproc"
 	"github.com/ownerdb/ownerdb/vfs"
@@ -157,6 +158,9 @@ func TestAnotherUsersReadLeavesTheOwnerAbleToWrite(t *testing.T) {
 
 // systemd-tmpfiles passes over a file on which it cannot take an exclusive flock.
 func TestOpenFilesAreSafeFromTheSystemsCleaner(t *testing.T) {
+	if osfile.MacOS {
+		t.Skip("on macOS a flock would stand in the way of SQLite's own locks")
+	}
 	db := newDatabase(t, "wal", 0o644)
 	conn := open(t, db, "vfs=ownerdb")
 	testdb.Must(t, conn.Exec("SELECT * FROM t"))

@@ -7,7 +7,6 @@ import (
 	"database/sql"
 	"fmt"
 	"os"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -145,7 +144,7 @@ func (f *file) Lock(level engine.LockLevel) error {
 // passes over it. It reports whether the file is open yet.
 func (c *holding) protect(f any) bool {
 	d, open := descriptorOf(f)
-	if open && runtime.GOOS == "linux" && c.local() {
+	if open && !osfile.MacOS && c.local() {
 		_ = unix.Flock(int(d), unix.LOCK_SH|unix.LOCK_NB) // without it, the file is as safe as under C SQLite
 	}
 	return open

@@ -31,6 +31,9 @@ type Locked struct {
 // Lock fences a family, finishes what a dead owner or removal left undone, and looks at it again.
 // If the answer is not Free, it returns nil and holds nothing. role is RoleSweep or RoleFence.
 func Lock(ctx context.Context, prober *inuse.Prober, place Place, role sidecar.Role, label string) (*Locked, inuse.Answer) {
+	if osfile.MacOS && place.emptySidecarIsOpen() {
+		return nil, inuse.Failed(osfile.ErrBusy)
+	}
 	fence, err := sidecar.Raise(ctx, place.Dir, place.Name, role, label)
 	if err != nil {
 		return nil, inuse.Failed(err)
@@ -56,6 +59,9 @@ func (l *Locked) lock(ctx context.Context) inuse.Answer {
 	// An empty file with the sidecar's name may be another program's.
 	if l.Sidecar.Content == sidecar.Blank && l.fence.OpenElsewhere() {
 		return inuse.Failed(osfile.ErrBusy)
+	}
+	if osfile.MacOS {
+		_ = l.Dir.Remove(l.Name + spareSuffix) // if a removal died while it asked the kernel
 	}
 	l.takeTurn(ctx)
 	if l.Header().Open || l.Sidecar.Header.Owned {

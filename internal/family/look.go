@@ -86,7 +86,9 @@ func (f *Family) Ask(ctx context.Context) {
 		f.Answer = f.Answer.And(f.askAside(ctx))
 	}
 	if !f.Files[DB].Exists { // it may have gone just now
+		strangers := f.Strangers // their files are out of the family already, so they would not be found again
 		f.classify()
+		f.Strangers = strangers
 	}
 }
 
@@ -240,6 +242,10 @@ func (f *Family) Doubt() error {
 	}
 	mount, err := f.prober.Mount(device, f.Dir, name)
 	if err == nil && mount.Shared != "" {
+		// macOS has them only where it keeps the locks itself: see VNOP_ADVLOCK in xnu's bsd/vfs/kpi_vfs.c.
+		if _, err := f.Dir.Raised(sidecar.Bar(f.Name)); errors.Is(err, errors.ErrUnsupported) {
+			return fmt.Errorf("it is on %s, which lacks the locks that ownerdb needs; manage it from the machine that stores it", mount.Shared)
+		}
 		return inuse.Doubt("it is on " + mount.Shared + ", where locks taken on another machine or mount may not show")
 	}
 	return err

@@ -38,6 +38,15 @@ func (m Member) Aside(db string) string { return db + asideSuffixes[m] }
 // spareSuffix makes the name of a second link to a file that is aside. It is there only while the kernel is asked.
 const spareSuffix = sidecar.Suffix + "~4"
 
+// Suffixes returns what is added to a database's name to make the names of all its files.
+func Suffixes() []string {
+	suffixes := []string{sidecar.Suffix}
+	for m := range Members {
+		suffixes = append(suffixes, m.Name(""), m.Aside(""))
+	}
+	return suffixes
+}
+
 // A Set is a set of a family's names.
 type Set uint8
 

@@ -203,9 +203,6 @@ func (l *Locked) recoverAsides(ctx context.Context) inuse.Answer {
 			return answer
 		}
 	}
-	if osfile.MacOS {
-		_ = l.Dir.Remove(l.Name + spareSuffix)
-	}
 	l.renamed = l.Asides.Present()
 	var err error
 	if l.asidesAreMarked() {

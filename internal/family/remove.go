@@ -91,7 +91,7 @@ func Remove(ctx context.Context, families []*Locked, everything bool) []error {
 
 // free turns an answer into an error, unless it is Free.
 func free(answer inuse.Answer) error {
-	if answer.State == inuse.InUse {
+	if answer.State == inuse.InUse || answer.NeedsScan { // someone has made a file since the scan
 		return ErrInUse
 	}
 	return answer.Why

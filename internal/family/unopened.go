@@ -9,6 +9,7 @@ import (
 	"github.com/ownerdb/ownerdb/internal/backoff"
 	"github.com/ownerdb/ownerdb/internal/inuse"
 	"github.com/ownerdb/ownerdb/internal/osfile"
+	"github.com/ownerdb/ownerdb/internal/sidecar"
 )
 
 // How a removal makes sure that nobody has opened the files which it has renamed aside.
@@ -24,6 +25,12 @@ func (r *removal) letGo() {
 
 func (r *removal) askByLink(m Member) error {
 	return r.Dir.AskByLink(m.Aside(r.Name), r.Name+spareSuffix)
+}
+
+// emptySidecarIsOpen is macOS's [sidecar.Fence.OpenElsewhere]. It must come before the fence opens the file.
+func (p Place) emptySidecarIsOpen() bool {
+	file, _ := StatFile(p.Dir, p.Name+sidecar.Suffix)
+	return file.Exists && file.Size == 0 && errors.Is(p.Dir.AskByLink(p.Name+sidecar.Suffix, p.Name+spareSuffix), osfile.ErrBusy)
 }
 
 // stillAlone asks the kernel again whether anyone else has the member open.

@@ -12,6 +12,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"os"
 	"slices"
 	"sync"
 
@@ -89,9 +91,10 @@ func NewProber(trustLocks bool) *Prober {
 // TrustsLocks reports whether a [Doubt] is to be passed over.
 func (p *Prober) TrustsLocks() bool { return p.trustLocks }
 
-// Scan looks for the processes that have files open, and replaces what an earlier scan found.
+// Scan looks for the processes that have files open, and again for those of the earlier scans.
 // A scan can catch another probe in passing. So with twice, a holder must still be there for a second scan.
 func (p *Prober) Scan(ctx context.Context, files Files, twice bool) Holders {
+	maps.Copy(files, p.scanned)
 	p.scanned = files
 	if p.holders, p.scanErr = Scan(ctx, files); !twice || len(p.holders) == 0 {
 		return p.holders
@@ -104,7 +107,7 @@ func (p *Prober) Scan(ctx context.Context, files Files, twice bool) Holders {
 	return p.holders
 }
 
-// ForgetScan drops what the last scan found, once that may be out of date.
+// ForgetScan drops what the scans have found, once that may be out of date.
 func (p *Prober) ForgetScan() { p.scanned = nil }
 
 // byScan answers for a file on which there is no lease. noLease says why not.
@@ -114,7 +117,8 @@ func (p *Prober) byScan(file osfile.Info, noLease error) Answer {
 		return Answer{State: Unknown, Why: errors.New("the search for open handles was cut short"), NeedsScan: true}
 	case p.scanErr != nil:
 		return Failed(p.scanErr)
-	case len(p.holders[file.ID]) > 0:
+	// Open has looked among this process's descriptors. What a scan finds there is a probe or a fence.
+	case slices.ContainsFunc(p.holders[file.ID], func(pid int) bool { return pid != os.Getpid() }):
 		return Answer{State: InUse}
 	case p.trustLocks || Conclusive(file):
 		return Answer{State: Free, ByScan: true}

@@ -2,7 +2,11 @@
 
 package osfile
 
-import "golang.org/x/sys/unix"
+import (
+	"golang.org/x/sys/unix"
+
+	"github.com/ownerdb/ownerdb/internal/failpoint"
+)
 
 // A flag is a shared lock on the directory, past flagBase.
 const flagBase = 1 << 52
@@ -25,6 +29,9 @@ func (d *Dir) Lower(f Flag) { _ = setLock(d.sys.fd, unix.F_UNLCK, f.span()) }
 
 // Raised reports whether another Dir has raised f, or the flag of that kind for all names.
 func (d *Dir) Raised(f Flag) (bool, error) {
+	if err := failpoint.Err("flag"); err != nil {
+		return false, d.fail("test a lock on", "", err)
+	}
 	other, err := getLock(d.sys.fd, unix.F_WRLCK, f.span())
 	// A lock that starts lower covers the whole directory: another program's, and no flag.
 	return err == nil && other.Type != unix.F_UNLCK && other.Start >= flagBase, d.fail("test a lock on", "", err)

@@ -6,6 +6,8 @@ import (
 	"errors"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/ownerdb/ownerdb/internal/failpoint"
 )
 
 // MacOS is set on macOS, and on Linux under the likemacos tag, which is for tests. There is no lease then.
@@ -33,6 +35,7 @@ func (d *Dir) AskByLink(name, spare string) error {
 	if err := retry(func() error { return unix.Linkat(d.sys.fd, spelled(d.sys.fd, name), d.sys.fd, spare, 0) }); err != nil {
 		return d.fail("link", name, err)
 	}
+	failpoint.At("remove.linked")
 	err := d.RemoveUnopened(spare)
 	if err != nil {
 		_ = d.Remove(spare)

@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"testing"
 
 	"github.com/ownerdb/ownerdb/internal/osfile"
@@ -67,7 +66,7 @@ func TestLockEndsWithItsProcess(t *testing.T) {
 }
 
 func TestLeaseSeesAnIdleHandle(t *testing.T) {
-	if runtime.GOOS == "darwin" {
+	if osfile.MacOS {
 		t.Skip("macOS has no lease")
 	}
 	path := filepath.Join(t.TempDir(), "f")

@@ -154,7 +154,7 @@ func TestForkingLeavesNoPhantomOwner(t *testing.T) {
 			}
 		}
 	}()
-	for range 200 {
+	for range scans(200, 2000) {
 		closed(t, db+"?_owner_singleton=1&_synchronous=off")
 		if report, err := cleanup.Check(t.Context(), []string{db}, cleanup.CheckOptions{}); err != nil || report.State() != cleanup.Free {
 			t.Fatalf("%+v, %v", report, err)

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/ownerdb/ownerdb/cleanup"
+	"github.com/ownerdb/ownerdb/internal/osfile"
 	"github.com/ownerdb/ownerdb/internal/testdb"
 	"github.com/ownerdb/ownerdb/internal/testproc"
 )
@@ -182,14 +183,16 @@ func TestRootWithoutTheLeaseCapability(t *testing.T) {
 		return exec.Command("setpriv", append([]string{"--bounding-set", "-lease"}, cmd.Args...)...)
 	}
 	writeAs(t, alice, db+ephemeral)
-	wantText(t, only(t, 4, weak(ownerdb("gc", dir))).Reason, "CAP_LEASE")
+	if !osfile.MacOS { // where this stands for a file system on which the kernel does not refuse
+		wantText(t, only(t, 4, weak(ownerdb("gc", dir))).Reason, "CAP_LEASE")
+	}
 	idle := start(t, python(t, db, ""))
 	if d := only(t, 0, weak(ownerdb("gc", dir, "--trust-locks"))); d.State != cleanup.InUse || d.Owners[0].PID != idle.PID() {
 		t.Fatalf("%+v", d)
 	}
 	idle.Kill()
 
-	// As on macOS, the scan after the rename is all that catches a late opener.
+	// The scan after the rename is all that catches a late opener.
 	cmd := weak(hooked(ownerdb("gc", dir, "--trust-locks"), ""))
 	cmd.Args[3], cmd.Env = filepath.Join(bin, "hooked", "ownerdb"), append(os.Environ(), "OWNERDB_PAUSE=remove.marked")
 	gc := testproc.Start(t, cmd)
@@ -292,6 +295,10 @@ func TestFUSE(t *testing.T) {
 	t.Cleanup(func() { _ = syscall.Unmount(dir, syscall.MNT_DETACH) })
 	closed(t, db+ephemeral)
 	wantText(t, only(t, 4, ownerdb("check", dir)).Reason, "FUSE", "--trust-locks")
+	// As on a Mac's network mounts.
+	if d := only(t, 4, hooked(ownerdb("check", dir), fmt.Sprint("OWNERDB_FAIL=flag=", int(syscall.ENOTSUP)))); d.NeedsTrust {
+		t.Fatalf("it suggests trusting locks that are not there: %+v", d)
+	}
 	exits(t, 4, ownerdb("gc", dir))
 	exits(t, 4, ownerdb("uninstall", "-y", dir))
 	wantFiles(t, dir, "a.db a.db-owner")

@@ -4,6 +4,7 @@ package promise
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"syscall"
 	"testing"
@@ -38,5 +39,24 @@ func TestSpecialFilesAtTheSidecarsNameAreLeftAlone(t *testing.T) {
 	}
 	if data, err := os.ReadFile(victim); len(data) > 0 || err != nil {
 		t.Fatalf("the link was followed: %q, %v", data, err)
+	}
+}
+
+// holdOpen returns a command that opens a file, says "ready" and stays.
+func holdOpen(path string) *exec.Cmd {
+	return exec.Command("sh", "-c", `exec 3<"$0"; echo ready; read -r _`, path)
+}
+
+func TestFileMovedOverADatabaseAtTheLastMomentStays(t *testing.T) {
+	dir, db := newDB(t)
+	closed(t, db+ephemeral)
+	_, backup := newDB(t)
+	query(t, backup, `CREATE TABLE t(x); INSERT INTO t VALUES ('restored'); SELECT 1`)
+	gc := pause(t, "remove.marked", ownerdb("gc", dir))
+	testdb.Must(t, os.Rename(backup, db))
+	gc.Send("")
+	wantText(t, gc.Rest(), "Removed nothing")
+	if got := query(t, db, `SELECT x FROM t`); got != "restored" {
+		t.Fatal(got)
 	}
 }

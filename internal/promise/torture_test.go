@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/ownerdb/ownerdb/cleanup"
+	"github.com/ownerdb/ownerdb/internal/osfile"
 	"github.com/ownerdb/ownerdb/internal/testdb"
 )
 
@@ -34,6 +35,14 @@ func sized(short, full int64) int64 {
 		return (short + 3) / 4
 	}
 	return short
+}
+
+// scans is sized for a number of calls that each run lsof on macOS.
+func scans(short, full int64) int64 {
+	if osfile.MacOS {
+		return sized(short, full) / 10
+	}
+	return sized(short, full)
 }
 
 // An arena is a set of workers that open, write and close, and of loops that run cleanup commands.
@@ -152,7 +161,7 @@ func TestTorture(t *testing.T) {
 	a.loop(rest, "uninstall", "-y", filepath.Join(scratch, "b"), filepath.Join(scratch, "c"))
 
 	random := rand.New(rand.NewPCG(*seed, 0))
-	opens, kills := sized(2000, 1_000_000), sized(40, 10_000)
+	opens, kills := sized(2000, 1_000_000), max(20, scans(40, 10_000))
 	var collectorKills, deletions int
 	var killed int64
 	for ; killed < kills && !t.Failed(); killed++ {
@@ -238,7 +247,7 @@ func TestParallelChecksNeverSeeEachOther(t *testing.T) {
 	var checks atomic.Int64
 	var checkers sync.WaitGroup
 	checkers.Go(func() { // gc raises its fence only where there is something to do
-		for checks.Load() < sized(1000, 10_000) {
+		for checks.Load() < scans(1000, 10_000) {
 			if err := testdb.Edit(db, 0, func(b []byte) { b[12] |= 4 }); err != nil {
 				t.Error(err)
 			}
@@ -252,7 +261,7 @@ func TestParallelChecksNeverSeeEachOther(t *testing.T) {
 	})
 	for range 8 {
 		checkers.Go(func() {
-			for checks.Add(1) <= sized(1000, 10_000) {
+			for checks.Add(1) <= scans(1000, 10_000) {
 				if report, err := cleanup.Check(t.Context(), []string{dir}, cleanup.CheckOptions{}); err != nil || report.State() != cleanup.Free {
 					t.Errorf("%+v, %v", report, err)
 				}
@@ -296,7 +305,7 @@ func TestRemovalsRacedByCSQLite(t *testing.T) {
 	var removed, tries int64
 	options := cleanup.GCOptions{Policy: cleanup.Policy{OlderThan: new(time.Duration(0)), Unmanaged: true}}
 	deadline := time.Now().Add(time.Duration(sized(2, 90)) * time.Minute)
-	for removed < sized(100, 30_000) {
+	for removed < scans(100, 30_000) {
 		if time.Now().After(deadline) {
 			t.Fatalf("only %d removals in %d tries", removed, tries)
 		}

@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"github.com/ownerdb/ownerdb/cleanup"
+	"github.com/ownerdb/ownerdb/internal/osfile"
 	_ "github.com/ownerdb/ownerdb/ownerdb"
 )
 
@@ -120,7 +121,8 @@ func work(args []string) error {
 		if beat := time.Duration(time.Now().UnixNano()) % time.Second; runtime.GOOS == "windows" && beat > 700*time.Millisecond {
 			time.Sleep(time.Second - beat)
 		}
-		if strings.Contains(filepath.Base(path), "sweep") {
+		// On macOS each sweep runs lsof, which takes as long as many visits.
+		if strings.Contains(filepath.Base(path), "sweep") && (!osfile.MacOS || random.IntN(20) == 0) {
 			if _, err := cleanup.GC(context.Background(), []string{filepath.Dir(path)}, cleanup.GCOptions{}); err != nil {
 				return err
 			}
