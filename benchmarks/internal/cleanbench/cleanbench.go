@@ -139,7 +139,7 @@ func (b *bench) trees() error {
 		}
 		what := fmt.Sprintf(" of %d %s", h.databases, h.name)
 		lsof, find := program("lsof +D", okOrNone, "lsof", "+D", dir), program("find -mtime", ok, "find", dir, "-mtime", "+14")
-		faster, near := race.Faster(6), race.AtMost(3)
+		faster, near := race.Faster(10), race.AtMost(2)
 		if h.databases != b.n { // the targets are for the full size
 			faster, near = race.Target{}, race.Target{}
 		}
@@ -183,7 +183,7 @@ func (b *bench) removals() error {
 	}
 	gc := func(work, dir string, h shape) error {
 		find := program("find -delete", ok, "find", dir, "-type", "f", "-delete")
-		return measure(work, dir, h, b.ways(collecting(dir), b.n, "gc", dir), find, race.AtMost(1.25))
+		return measure(work, dir, h, b.ways(collecting(dir), b.n, "gc", dir), find, race.AtMost(1))
 	}
 	flat, deep, some := b.shapes()[0], b.shapes()[1], shape{name: "deep", databases: b.n / 2, perFolder: 5}
 	uninstall := func() (*cleanup.Report, error) {
@@ -201,7 +201,7 @@ func (b *bench) scaling() error {
 		return append([]string{"sh", "-c", `ulimit -n 64 && exec "$@"`, "sh", b.cli, verb, dirs[n]}, flags...)
 	}
 	for n, dir := range dirs {
-		if _, err := (shape{databases: n}).plant(dir, "14d"); err != nil {
+		if _, err := (shape{databases: n, mock: true}).plant(dir, "14d"); err != nil {
 			return err
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/ownerdb/ownerdb/benchmarks/internal/race"
 	"github.com/ownerdb/ownerdb/internal/claim"
 	"github.com/ownerdb/ownerdb/internal/testdb"
+	"github.com/ownerdb/ownerdb/ownerdb"
 )
 
 // A stage is a temporary directory, the command line built as it ships, and the processes that were started.
@@ -144,6 +145,24 @@ type shape struct {
 	perFolder int // 0: all in one
 	unrelated int // other files for each database
 	live      int // percent
+	// mock databases are only a header and a sidecar, which is quicker for a very large tree.
+	mock bool
+}
+
+// create makes a database as a server does: it opens it with the driver, writes, and closes it.
+func (h shape) create(path, lifetime string) error {
+	if h.mock {
+		return testdb.Make(path, lifetime)
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	db, err := ownerdb.Open(path+"?_synchronous=off&_journal_mode=memory", ownerdb.Options{Label: "server", Lifetime: lifetime})
+	if err != nil {
+		return err
+	}
+	_, err = db.Exec("CREATE TABLE t(x)")
+	return errors.Join(err, db.Close())
 }
 
 // plant makes the tree afresh at dir, on disk, and returns its databases.
@@ -159,7 +178,7 @@ func (h shape) plant(dir, lifetime string) (paths []string, err error) {
 			}
 		}
 		path := filepath.Join(folder, fmt.Sprintf("session-%08x.db", uint32(i)*2654435761))
-		err = testdb.Make(path, lifetime)
+		err = h.create(path, lifetime)
 		for k := 0; k < h.unrelated && err == nil; k++ {
 			err = os.WriteFile(path+"."+strconv.Itoa(k)+".log", make([]byte, 1+(i*h.unrelated+k)*37%3000), 0o644)
 		}
