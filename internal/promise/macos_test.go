@@ -5,6 +5,7 @@ package promise
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/ownerdb/ownerdb/cleanup"
@@ -105,6 +106,16 @@ func TestFilesThatAppearDuringAScanAreScannedToo(t *testing.T) {
 		}
 		if out := check.Rest(); check.Wait() != want {
 			t.Fatalf("want exit code %d:\n%s", want, out)
+		}
+	})
+}
+
+func TestScansOfParallelCommandsNeverSeeEachOther(t *testing.T) {
+	dir, db := newDB(t)
+	closed(t, db)
+	each(t, strings.Fields("a b c d e f"), func(t *testing.T, _ string) {
+		for range 10 {
+			exits(t, 0, ownerdb("check", dir))
 		}
 	})
 }
