@@ -131,9 +131,3 @@ func keepLock(control []byte) {
 		}
 	}
 }
-
-// pollable returns f in a form that Go's poller waits for, so that no thread sits in a read.
-func pollable(f *os.File) *os.File {
-	_ = unix.SetNonblock(int(f.Fd()), true)
-	return os.NewFile(f.Fd(), f.Name())
-}

@@ -12,6 +12,5 @@ func CanExec() bool { return false }
 // Exec always fails.
 func Exec(string, *exec.Cmd, map[string]any, int) error { return errors.ErrUnsupported }
 
-func detach([]string) error        { return errors.ErrUnsupported }
-func shareLock(*os.File)           {}
-func pollable(f *os.File) *os.File { return f }
+func detach([]string) error { return errors.ErrUnsupported }
+func shareLock(*os.File)    {}

@@ -13,7 +13,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime"
 	"strconv"
 	"sync"
 	"syscall"
@@ -21,6 +20,7 @@ import (
 	"github.com/ownerdb/ownerdb/internal/proc"
 	"github.com/ownerdb/ownerdb/internal/proxy"
 	"github.com/ownerdb/ownerdb/internal/sidecar"
+	"github.com/ownerdb/ownerdb/owner"
 )
 
 // detachFlag, as the first argument, starts the helper as a process of its own and returns.
@@ -41,6 +41,7 @@ type server struct {
 
 // An entry is a claim that the client has asked for.
 type entry struct {
+	waiting context.Context
 	cancel  context.CancelFunc // gives up waiting for it
 	settled chan struct{}      // closed when it is granted or refused
 	claim   *proxy.Claim       // nil if it was refused, or is for a database in memory
@@ -63,7 +64,6 @@ func Main(args []string) error {
 	}
 	// A service manager signals every process of a service at once. The client's last writes come after that.
 	signal.Ignore(os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGPIPE)
-	runtime.GOMAXPROCS(1)                  // a request then runs on the thread that read it, and no other is woken
 	_ = os.Chdir(string(os.PathSeparator)) // so as not to keep the client's folder in use
 
 	s := &server{
@@ -76,7 +76,7 @@ func Main(args []string) error {
 		s.watchParent(parent, cancel)
 		return orphaned
 	})
-	go s.serve(pollable(os.Stdin))
+	go s.serve(os.Stdin)
 	s.client.Wait()
 	s.stopOnce.Do(func() {}) // waits while the client's descendants are being stopped
 	s.mu.Lock()
@@ -89,7 +89,8 @@ func Main(args []string) error {
 	return nil
 }
 
-// serve reads requests. Each runs by itself, because one may wait for a fence.
+// serve answers requests in order, on this goroutine, so that a burst of them needs no more memory than one.
+// Only a request that has to wait for another process gets a goroutine of its own.
 func (s *server) serve(input io.Reader) {
 	for decoder := json.NewDecoder(input); ; {
 		var r request
@@ -98,17 +99,18 @@ func (s *server) serve(input io.Reader) {
 		}
 		s.mu.Lock()
 		e := s.claims[r.Claim]
-		switch {
-		case s.claims == nil:
-		case r.Op == "own" && e == nil:
-			ctx, cancel := context.WithCancel(context.Background())
-			e = &entry{cancel: cancel, settled: make(chan struct{})}
+		fresh := r.Op == "own" && e == nil && s.claims != nil
+		if fresh {
+			e = &entry{settled: make(chan struct{})}
+			e.waiting, e.cancel = context.WithCancel(context.Background())
 			s.claims[r.Claim] = e
-			go s.own(ctx, e, &r)
-		default:
-			go func() { s.send(message{ID: r.ID, Error: refuse(s.change(e, &r))}) }()
 		}
 		s.mu.Unlock()
+		if fresh {
+			s.own(e, &r, false)
+		} else {
+			s.change(e, &r)
+		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -131,8 +133,13 @@ func (s *server) forget(number int, e *entry) {
 	}
 }
 
-func (s *server) own(ctx context.Context, e *entry, r *request) {
-	err := s.take(ctx, e, r)
+// own takes a claim, or hands it to a goroutine if that may have to wait.
+func (s *server) own(e *entry, r *request, mayWait bool) {
+	err := s.take(e, r, mayWait)
+	if !mayWait && (errors.As(err, new(*owner.FencedError)) || errors.As(err, new(*owner.SingletonError))) {
+		go s.own(e, r, true)
+		return
+	}
 	close(e.settled)
 	answer := message{ID: r.ID, Error: refuse(err)}
 	if err != nil {
@@ -144,7 +151,7 @@ func (s *server) own(ctx context.Context, e *entry, r *request) {
 	s.send(answer)
 }
 
-func (s *server) take(ctx context.Context, e *entry, r *request) error {
+func (s *server) take(e *entry, r *request, mayWait bool) error {
 	options, err := parseOptions(r.Options)
 	if err != nil {
 		return err
@@ -159,7 +166,10 @@ func (s *server) take(ctx context.Context, e *entry, r *request) error {
 	if r.Ready {
 		options.ReadyWithin = 0
 	}
-	if e.claim, err = proxy.Take(ctx, path, s.client.PID, role, options); err != nil {
+	if !mayWait {
+		options.Wait = -1
+	}
+	if e.claim, err = proxy.Take(e.waiting, path, s.client.PID, role, options); err != nil {
 		return err
 	}
 	if r.Run != nil {
@@ -181,21 +191,28 @@ func (s *server) prepareRun(held *proxy.Claim, r *run) {
 }
 
 // change serves a request about a claim. One that is unknown has ended already.
-func (s *server) change(e *entry, r *request) error {
-	end, ends := map[string]func(*proxy.Claim){"release": (*proxy.Claim).Release, "abandon": (*proxy.Claim).Abandon}[r.Op]
+func (s *server) change(e *entry, r *request) {
+	answer := message{ID: r.ID}
 	switch {
-	case !ends && r.Op != "ready":
-		return fmt.Errorf("the helper cannot %q claim %d: the package and its binary must have one version", r.Op, r.Claim)
+	case r.Op != "ready" && r.Op != "release" && r.Op != "abandon":
+		answer.Error = refuse(fmt.Errorf("the helper cannot serve %q for claim %d", r.Op, r.Claim))
 	case e == nil:
-	case ends:
-		e.end(end)
+	case r.Op == "ready":
+		go func() { // the claim may still be waiting, after a helper has died
+			if <-e.settled; e.claim != nil {
+				e.claim.Ready()
+			}
+			s.send(answer)
+		}()
+		return
+	case r.Op == "release":
+		e.end((*proxy.Claim).Release)
 		s.forget(r.Claim, e)
 	default:
-		if <-e.settled; e.claim != nil {
-			e.claim.Ready()
-		}
+		e.end((*proxy.Claim).Abandon)
+		s.forget(r.Claim, e)
 	}
-	return nil
+	s.send(answer)
 }
 
 func (e *entry) end(how func(*proxy.Claim)) {

@@ -127,20 +127,25 @@ func (c *Claim) Update(change func(*sidecar.Stamp)) {
 // Watch keeps the claim on the file that its path names, until it ends. If the readiness deadline passes,
 // it calls stop, which must not block.
 func (c *Claim) Watch(stop func(why error)) {
-	// Most programs open their database and report readiness at once, so the looks start close together.
+	// Most programs create their database at once, so the looks start close together.
 	pause := 5 * time.Millisecond
-	look := func(held *claim.Claim) {
-		held.Follow()
-		if pause = min(pause+pause/4, time.Second); held.Covers() {
+	nextPause := func() time.Duration {
+		if pause = min(pause+pause/4, time.Second); c.claim.Pin() != nil {
 			pause = time.Second
 		}
 		if !c.readyBy.IsZero() {
-			pause = min(pause, 50*time.Millisecond)
+			return min(pause, 50*time.Millisecond)
+		}
+		return pause
+	}
+	look := func(held *claim.Claim) {
+		held.Follow()
+		if !c.readyBy.IsZero() {
 			c.checkReadiness(stop)
 		}
-		c.timer.Reset(pause)
+		c.timer.Reset(nextPause())
 	}
-	c.with(func(*claim.Claim) { c.timer = time.AfterFunc(pause, func() { c.with(look) }) })
+	c.with(func(*claim.Claim) { c.timer = time.AfterFunc(nextPause(), func() { c.with(look) }) })
 }
 
 func (c *Claim) checkReadiness(stop func(why error)) {
