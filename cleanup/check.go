@@ -22,6 +22,9 @@ type CheckOptions struct {
 	Options
 	// Wait is how long to wait for databases that are in use.
 	Wait time.Duration
+	// Drain makes new owners wait too, and tells the present ones through their Asked channels, so that a database
+	// which is always busy gets its turn. Without a Wait it waits for [DefaultDrainWait]. [Check] never drains.
+	Drain bool
 }
 
 // Check reports the state of each database, and writes nothing. [Report.State] has the answer for all.

@@ -23,6 +23,11 @@ type GCOptions struct {
 	// Confirm, if set, is shown what would go, if anything would. Only that may then be removed.
 	// If it says no, GC returns [ErrDeclined].
 	Confirm func(*Report) bool
+	// Trash, if set, is a folder to which databases are moved instead, under their paths below the directory in
+	// which they were found. There they have a lifetime of 7 days, and [Move] brings one back. It is not searched.
+	Trash string
+	// Fold, if set, is called as by [Compact] before MaxSize removes anything. upkeep.GC sets it.
+	Fold func(path string) error
 }
 
 // GC removes the databases that are free and, by the policy, no longer wanted. It stays on the file system of
@@ -53,6 +58,7 @@ type collector struct {
 	*survey
 	options  GCOptions
 	approved map[string]bool // nil if nobody was asked
+	trash    string          // resolved
 }
 
 // collect takes each database through these steps: find it (walk), look at it and judge it (look),
@@ -65,6 +71,9 @@ func (c *collector) collect(ctx context.Context, paths []string) (found *finding
 		return nil, err
 	}
 	if c.exclude, err = compileExclusions(c.options.Exclude, c.roots); err != nil {
+		return nil, err
+	}
+	if err := c.findTrash(); err != nil {
 		return nil, err
 	}
 	c.oneFilesystem, c.evicting = true, c.options.MaxSize != nil
@@ -87,11 +96,18 @@ func (c *collector) collect(ctx context.Context, paths []string) (found *finding
 		return strangers
 	}, nil)
 
+	if !c.options.DryRun {
+		c.discardDrafts(found)
+	}
+
 	// What is left needed a process scan, lost a race, or must make room.
 	const rounds = 4
 	for round := 0; ; round++ {
 		c.findHolders(found.entries)
 		if c.options.MaxSize != nil {
+			if round == 0 && c.options.Fold != nil && keptBytes(found.entries) > *c.options.MaxSize {
+				c.foldToMakeRoom(found.entries)
+			}
 			evict(found.entries, *c.options.MaxSize)
 		}
 		left := slices.DeleteFunc(slices.Clone(found.entries), func(e *entry) bool { return !c.hasWork(e) })
@@ -129,7 +145,9 @@ func (c *collector) sweep(e *entry, place family.Place) *family.Locked {
 	if e.Action == WouldRemove && c.approved != nil && !c.approved[e.Path] && !e.loneSidecar {
 		e.spare("it became due after the question was asked")
 	}
-	if e.Action == WouldRemove {
+	if e.Action == WouldRemove && c.trash != "" && locked.Files[family.DB].Exists {
+		c.putInTrash(e, locked)
+	} else if e.Action == WouldRemove {
 		if locked.Answer.ByScan {
 			locked.Relax()
 			return locked
@@ -155,6 +173,7 @@ func (c *collector) sweepInBatches(entries []*entry) {
 }
 
 func (c *collector) report(found *findings) *Report {
+	c.planTrash(found.entries)
 	r := found.report()
 	if limit := c.options.MaxSize; limit != nil {
 		r.BytesOverLimit = max(0, keptBytes(found.entries)-*limit)
@@ -164,7 +183,9 @@ func (c *collector) report(found *findings) *Report {
 
 func keptBytes(entries []*entry) (total int64) {
 	for _, e := range entries {
-		if (e.Action == Kept || e.Action == Failed) && !e.loneSidecar {
+		// What waits in a trash below the path must not push live databases out.
+		waits := e.InTrash && !e.mayMakeRoom
+		if (e.Action == Kept || e.Action == Failed) && !e.loneSidecar && !waits {
 			total += e.Bytes
 		}
 	}

@@ -68,6 +68,11 @@ func Fence(ctx context.Context, paths []string, options CheckOptions) (*Guard, e
 
 func fence(ctx context.Context, paths []string, options CheckOptions, label string) (g *Guard, err error) {
 	const tries = 3 // for what was in the way only in passing
+	var draining drain
+	defer draining.end()
+	if options.Drain && options.Wait == 0 {
+		options.Wait = DefaultDrainWait
+	}
 	found, err := whileInUse(ctx, options.Wait, func() (found *findings, err error) {
 		for range tries {
 			var s *survey
@@ -76,14 +81,17 @@ func fence(ctx context.Context, paths []string, options CheckOptions, label stri
 			}
 			options.MissingOK = true
 			// Looking first leaves the other databases' openers alone when the answer is no.
-			if found, err = s.lookAtAll(); err != nil || found.state() != Free {
+			if found, err = s.lookAtAll(); err == nil && options.Drain && found.state() == InUse {
+				err = draining.start(s)
+			}
+			if err != nil || found.state() != Free {
 				return found, err
 			}
 			if err = checkLimit(found); err != nil {
 				return nil, err
 			}
 			g = &Guard{survey: s}
-			if err = g.raise(label); err == nil && g.found.state() == Free {
+			if err = g.raise(label, draining.started()); err == nil && g.found.state() == Free {
 				return g.found, nil
 			}
 			g.Release()
@@ -111,37 +119,15 @@ func checkLimit(found *findings) error {
 	return nil
 }
 
-// raise bars the roots, and then locks what it finds there.
-func (g *Guard) raise(label string) error {
+// raise bars the roots, and then locks what it finds there. drained says that the bars which stand are the caller's.
+func (g *Guard) raise(label string, drained bool) error {
 	s := g.survey
-	for _, r := range s.roots {
-		if by, barred := sidecar.Barred(r.path); barred && r.path != "" {
-			e := &entry{Database: Database{Path: r.path, PathBytes: pathBytes(r.path), Owners: []Holder{}}}
-			e.inUse()
-			if by.PID != 0 {
-				e.Owners = append(e.Owners, withUser(by))
-			}
-			g.found = &findings{entries: []*entry{e}}
-			return nil
-		}
+	if e := s.barredRoot(); e != nil && !drained {
+		g.found = &findings{entries: []*entry{e}}
+		return nil
 	}
-	// A bar on the name outlasts the removal of what has it.
-	parents := map[string]*folder{}
-	for _, r := range s.roots {
-		dir := filepath.Dir(r.path)
-		if parents[dir] == nil && r.path != "" && dir != r.path {
-			if at, err := openFolder(dir, osfile.ID{}); err == nil {
-				parents[dir] = at
-				defer at.done()
-			}
-		}
-		if at := parents[dir]; at != nil {
-			for _, name := range spellings(filepath.Base(r.path)) {
-				if err := g.bar(at, name, true); err != nil {
-					return err
-				}
-			}
-		}
+	if err := g.barNames(); err != nil {
+		return err
 	}
 	failpoint.At("guard.barred")
 	lock := func(e *entry, at *folder, place family.Place) {
@@ -173,6 +159,43 @@ func (g *Guard) raise(label string) error {
 	return s.ctx.Err()
 }
 
+// barredRoot returns the first root that another guard has barred, or nil.
+func (s *survey) barredRoot() *entry {
+	for _, r := range s.roots {
+		if by, barred := sidecar.Barred(r.path); barred && r.path != "" {
+			e := &entry{Database: Database{Path: r.path, PathBytes: pathBytes(r.path), Owners: []Holder{}}}
+			e.inUse()
+			if by.PID != 0 {
+				e.Owners = append(e.Owners, withUser(by))
+			}
+			return e
+		}
+	}
+	return nil
+}
+
+// barNames bars each root's name in the folder above it. Such a bar outlasts the removal of what has the name.
+func (g *Guard) barNames() error {
+	parents := map[string]*folder{}
+	for _, r := range g.survey.roots {
+		dir := filepath.Dir(r.path)
+		if parents[dir] == nil && r.path != "" && dir != r.path {
+			if at, err := openFolder(dir, osfile.ID{}); err == nil {
+				parents[dir] = at
+				defer at.done()
+			}
+		}
+		if at := parents[dir]; at != nil {
+			for _, name := range spellings(filepath.Base(r.path)) {
+				if err := g.bar(at, name, true); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
 // bar raises a bar. It stands while its folder is open: with keep until Release, and otherwise
 // for as long as a locked database needs the folder.
 func (g *Guard) bar(at *folder, name string, keep bool) error {
@@ -202,11 +225,9 @@ func (g *Guard) Fold(fold func(path string) error) error {
 		if !h.Pending() || h.HalfRemoved() {
 			continue
 		}
-		if err := h.Openable(); err != nil {
+		if err := maintain(h.Locked, fold); err != nil {
 			errs = append(errs, fmt.Errorf("%s has a WAL or journal that cannot be folded into it: %w", h.entry.Path, err))
-			continue
 		}
-		errs = append(errs, h.Maintain(func() error { return fold(h.entry.Path) }))
 		h.Watch()
 		h.entry.Bytes = h.Size()
 	}

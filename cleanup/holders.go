@@ -96,6 +96,21 @@ func withUser(seen sidecar.Holder) Holder {
 	return h
 }
 
+// describePast fills in what the last owner of a database that is not in use has left.
+func (e *entry) describePast(f *family.Family, header *sidecar.Header) {
+	if f.Pending() {
+		e.LogBytes = f.Files[family.WAL].Size + f.Files[family.Journal].Size
+	}
+	e.Crashed = f.Sidecar.Header.Owned
+	if stamp := f.Sidecar.Last; stamp != nil {
+		last := withUser(stamp.Holder())
+		last.Status, last.Connections = "", 0
+		e.LastOwner, e.Crashed = &last, e.Crashed || stamp.Closed == 0
+	} else if header.Users[0].Name != "" && header.Users[1].ID == 0 { // a guest or a move has not kept the stamp
+		e.LastOwner = &Holder{Label: header.Users[0].Name, Role: RoleOwner, UID: -1}
+	}
+}
+
 // heldFiles adds to files those of a database that a holder may have open, and returns them, the most telling first.
 func heldFiles(files inuse.Files, db string) (ids []osfile.ID) {
 	names := []string{db, family.DB.Aside(db), family.WAL.Name(db), family.SHM.Name(db), family.Journal.Name(db), db + sidecar.Suffix}

@@ -2,8 +2,10 @@ package cleanup
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
+	"sync"
 	"time"
 
 	"github.com/ownerdb/ownerdb/internal/claim"
@@ -54,15 +56,52 @@ func Describe(ctx context.Context, path string, options Options) (Database, erro
 // Like an owner's, "ephemeral" lapses if another program changes the file, and it and a duration
 // lapse if another file takes the name.
 func SetLifetime(ctx context.Context, path string, l *Lifetime) error {
-	if l != nil && !lifetime.Lifetime(*l).Valid() {
-		return fmt.Errorf("%v is no lifetime", l)
+	if err := checkLifetime(l); err != nil {
+		return err
 	}
 	s, err := surveyOne(ctx, path, Options{})
 	if err != nil {
 		return err
 	}
+	return setLifetime(ctx, s.roots[0].path, l)
+}
+
+// SetLifetimes is [SetLifetime] for every database at or below paths. It goes on after a database that fails,
+// and returns all those errors, with a report as [Inspect] gives afterwards. In a directory, it passes over files
+// that are not known to be databases, and over what is in a trash.
+func SetLifetimes(ctx context.Context, paths []string, l *Lifetime, options Options) (*Report, error) {
+	if err := checkLifetime(l); err != nil {
+		return nil, err
+	}
+	s, err := newSurvey(ctx, paths, options, Policy{}.judge)
+	if err != nil {
+		return nil, err
+	}
+	var mu sync.Mutex
+	var errs []error
+	s.walk(func(e *entry, _ *folder, place family.Place) []string {
+		strangers := s.look(e, place, never)
+		if e.named || e.isDatabase && !e.InTrash {
+			err := setLifetime(ctx, e.Path, l)
+			mu.Lock()
+			defer mu.Unlock()
+			errs = append(errs, err)
+		}
+		return strangers
+	}, nil)
+	found, err := s.lookAtAll()
+	return found.report(), errors.Join(append(errs, err)...)
+}
+
+func checkLifetime(l *Lifetime) error {
+	if l != nil && !lifetime.Lifetime(*l).Valid() {
+		return fmt.Errorf("%v is no lifetime", l)
+	}
+	return nil
+}
+
+func setLifetime(ctx context.Context, resolved string, l *Lifetime) error {
 	// Any file that has a sidecar can be kept, whatever it has come to hold.
-	resolved := s.roots[0].path
 	request := claim.Request{Role: sidecar.RoleOwner, Wait: claim.DefaultWait, Verify: !family.Exists(resolved + sidecar.Suffix)}
 	c, err := claim.Acquire(ctx, resolved, request)
 	if err != nil {
@@ -70,7 +109,7 @@ func SetLifetime(ctx context.Context, path string, l *Lifetime) error {
 	}
 	defer c.Release()
 	if err := c.SetLifetime((*lifetime.Lifetime)(l)); err != nil {
-		return fmt.Errorf("cannot record the lifetime of %s: %w", path, err)
+		return fmt.Errorf("cannot record the lifetime of %s: %w", resolved, err)
 	}
 	return nil
 }

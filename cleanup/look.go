@@ -26,11 +26,13 @@ type survey struct {
 	oneFilesystem bool
 	evicting      bool // there is a limit on the size
 
-	ended sync.Map // proc.ID to whether that process has ended
+	ended  sync.Map // proc.ID to whether that process has ended
+	copied func(bytes int64)
 }
 
 func newSurvey(ctx context.Context, paths []string, options Options, rule rule) (*survey, error) {
 	s := &survey{Options: options, ctx: ctx, rule: rule, prober: inuse.NewProber(options.TrustLocks)}
+	s.copied = family.Tally(options.Copying)
 	return s, s.resolve(paths)
 }
 
@@ -46,6 +48,7 @@ type entry struct {
 	heldForTheDead bool // every process that its stamps name has ended
 	needsRecovery  bool // an owner or a removal has died, and left something undone
 	loneSidecar    bool
+	isDatabase     bool // its file is there, and is known to be a database
 	mayMakeRoom    bool // the policy lets it go if the rest do not fit
 	// refusals counts the removals that found it open. If a scan finds nobody each time, the holder is hidden from it.
 	refusals int
@@ -108,7 +111,7 @@ func (s *survey) lock(e *entry, place family.Place, role sidecar.Role, label str
 func (s *survey) judge(e *entry, f *family.Family) {
 	before := *e
 	*e = entry{folder: e.folder, named: e.named, refusals: e.refusals}
-	e.Path = f.Dir.Join(f.Name)
+	e.Path, e.Shrunk = f.Dir.Join(f.Name), before.Shrunk
 	if f.Class == family.Foreign || s.exclude.matchFamily(f) {
 		return
 	}
@@ -118,6 +121,7 @@ func (s *survey) judge(e *entry, f *family.Family) {
 
 	e.PathBytes, e.Bytes, e.Owners = pathBytes(e.Path), f.Size(), []Holder{}
 	e.Managed, e.Lifetime, e.LastUsed = facts.managed, Lifetime(facts.lifetime), facts.lastUsed
+	e.InTrash, e.isDatabase = header.Trash.In, facts.exists && uninstallRule(facts, now) == CauseUninstall
 	e.SetBy, e.SetByHand, e.Lapsed = setBy(&header), header.Fixed, lapses[header.Lapse]
 	e.State = [...]State{inuse.Free: Free, inuse.Unknown: Unknown, inuse.InUse: InUse}[f.Answer.State]
 	e.evicted, e.loneSidecar = facts.evicted, !facts.exists && !facts.companions && f.Asides.Present() == 0
@@ -144,6 +148,7 @@ func (s *survey) judge(e *entry, f *family.Family) {
 		e.heldForTheDead = len(e.Owners) == 0 && len(f.Sidecar.Stamps) > 0
 		return
 	}
+	e.describePast(f, &header)
 	e.needsScan = f.Answer.NeedsScan // a holder that it finds settles any doubt
 	doubt := f.Doubt()
 	if doubt == nil {
@@ -192,11 +197,12 @@ var lapses = map[sidecar.Lapse]string{
 	sidecar.Replaced:     "another file has taken the database's name",
 	sidecar.Changed:      "the file was changed after its last owner had closed it",
 	sidecar.GuestOutlast: "a guest could write to it after its last owner had died",
+	sidecar.Rescued:      "it was brought back from the trash",
 }
 
 // setBy names the owner whose lifetime holds, unless no owner has named any.
 func setBy(h *sidecar.Header) string {
-	if h.Fixed || h.Lapse != sidecar.NoLapse || !h.Users[0].Binding {
+	if h.Fixed || h.Trash.In || h.Lapse != sidecar.NoLapse || !h.Users[0].Binding {
 		return ""
 	}
 	for _, u := range h.Users {
@@ -254,6 +260,7 @@ type findings struct {
 	entries          []*entry // sorted by path
 	unreadable       []Problem
 	otherFilesystems []string
+	drafts           []string // the paths of copies that are being written, or were abandoned
 }
 
 func (found *findings) report() *Report {

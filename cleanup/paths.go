@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/ownerdb/ownerdb/internal/family"
 	"github.com/ownerdb/ownerdb/internal/osfile"
@@ -110,6 +109,6 @@ func (s *survey) isMember(path string) bool {
 // below reports whether path lies in one of the directories that the caller gave.
 func (s *survey) below(path string) bool {
 	return slices.ContainsFunc(s.roots, func(r root) bool {
-		return r.isDir && strings.HasPrefix(path, strings.TrimSuffix(r.path, string(filepath.Separator))+string(filepath.Separator))
+		return r.isDir && path != r.path && family.Within(path, r.path)
 	})
 }

@@ -42,6 +42,9 @@ const (
 	CauseUninstall   Cause = "uninstall"
 )
 
+// CauseAsked is the cause of a move, a backup, a restore or a compaction.
+const CauseAsked Cause = "asked"
+
 // describe returns the cause in words, and whether it is one for removing.
 func (c Cause) describe() (reason string, due bool) {
 	if reason, due = reasonsToRemove[c]; due {
@@ -57,6 +60,7 @@ var reasonsToKeep = map[Cause]string{
 	CauseNotExpired:   "not yet idle for its declared duration",
 	CauseRecent:       "used too recently",
 	CauseFits:         "fits",
+	CauseAsked:        "as asked",
 	CauseFuture:       "last used in the future; check the clock and the files' times",
 	CauseUnreadable:   "the sidecar is damaged, so the lifetime is unknown until it is opened or given one",
 	CauseUnrecognised: "has no SQLite header and no owner has vouched for what it holds, so it stays",

@@ -35,11 +35,11 @@ type UninstallOptions struct {
 func Uninstall(ctx context.Context, paths []string, options UninstallOptions) (*Report, error) {
 	var approved map[string]bool
 	if options.DryRun || options.Confirm != nil {
-		plan, err := await(ctx, paths, options.CheckOptions, uninstallRule)
+		plan, err := planUninstall(ctx, paths, options.CheckOptions)
 		if err != nil {
 			return nil, err
 		}
-		if plan.state() != Free {
+		if state := plan.state(); state == Unknown || state == InUse && (!options.Drain || options.DryRun) {
 			report := plan.unchanged()
 			return report, &NotFreeError{report}
 		}
@@ -65,11 +65,8 @@ func Uninstall(ctx context.Context, paths []string, options UninstallOptions) (*
 // fenceAndRemove is one try of [Uninstall]. approved is nil if nobody was asked.
 func fenceAndRemove(ctx context.Context, paths []string, options CheckOptions, approved map[string]bool) (*Report, error) {
 	g, err := fence(ctx, paths, options, "ownerdb uninstall")
-	if refusal, ok := errors.AsType[*NotFreeError](err); ok {
-		return refusal.Report, err
-	}
 	if err != nil {
-		return nil, err
+		return refusedReport(err), err
 	}
 	defer g.Release()
 	for path := range g.found.due() {
@@ -82,6 +79,22 @@ func fenceAndRemove(ctx context.Context, paths []string, options CheckOptions, a
 		return g.found.unchanged(), err
 	}
 	return g.Remove()
+}
+
+// planUninstall finds what would go. Nobody is asked to leave before the answer is yes, so with a drain to come,
+// the plan has the databases that are in use too.
+func planUninstall(ctx context.Context, paths []string, options CheckOptions) (*findings, error) {
+	if !options.Drain {
+		return await(ctx, paths, options, uninstallRule)
+	}
+	options.Wait = 0
+	plan, err := await(ctx, paths, options, uninstallRule)
+	for i := 0; err == nil && i < len(plan.entries); i++ {
+		if e := plan.entries[i]; e.State == InUse && e.Due {
+			e.Action = WouldRemove
+		}
+	}
+	return plan, err
 }
 
 // Remove removes the guarded databases, all or none, and the folders that this empties. Then it releases the
@@ -102,20 +115,26 @@ func (g *Guard) Remove() (*Report, error) {
 			return g.Report(), fmt.Errorf("cannot remove %s: %s", e.Path, e.Reason)
 		case e.State == InUse:
 			g.Release()
-			refused := *e
-			s.findHolders([]*entry{e})
-			if e.State != InUse { // it has left again, but it was the reason
-				*e = refused
-			}
+			g.nameNewcomer(e)
 			report := g.Report()
 			return report, &NotFreeError{report}
 		case e.Action == Kept && e.named && left == nil:
 			left = fmt.Errorf("%s was not removed: %s", e.Path, e.Reason)
 		}
 	}
+	s.discardDrafts(g.found)
 	report := g.Report()
 	g.prune(report)
 	return report, left
+}
+
+// nameNewcomer finds out who has opened a database under the guard, which has been released since.
+func (g *Guard) nameNewcomer(e *entry) {
+	refused := *e
+	g.survey.findHolders([]*entry{e})
+	if e.State != InUse { // it has left again, but it was the reason
+		*e = refused
+	}
 }
 
 // prune removes the folders that the removal has emptied, up to and with the roots, and lists what is left.
@@ -128,7 +147,7 @@ func (g *Guard) prune(report *Report) {
 	}
 	for _, e := range g.found.entries {
 		var trail []string
-		for dir, below := filepath.Dir(e.Path), e.Path; e.Action == Removed && dir != below && !touched[dir]; dir, below = filepath.Dir(dir), dir {
+		for dir, below := filepath.Dir(e.Path), e.Path; (e.Action == Removed || e.Action == Moved) && dir != below && !touched[dir]; dir, below = filepath.Dir(dir), dir {
 			if trail = append(trail, dir); roots[dir].isDir || touched[filepath.Dir(dir)] {
 				for _, dir := range trail {
 					touched[dir] = true

@@ -253,7 +253,9 @@ func (w *walker) list(t task) (candidates []candidate, subdirs []task, err error
 		var entries []fs.DirEntry
 		entries, err = dir.List()
 		for _, entry := range entries {
-			if name := entry.Name(); entry.Type()&^fs.ModeIrregular == 0 { // Windows calls a file in the cloud irregular
+			if name := entry.Name(); family.IsDraft(name) && entry.Type().IsRegular() {
+				w.locked(func() { w.found.drafts = append(w.found.drafts, dir.Join(name)) })
+			} else if entry.Type()&^fs.ModeIrregular == 0 { // Windows calls a file in the cloud irregular
 				db, as := family.Split(name)
 				families[db] |= as
 			} else if entry.IsDir() {

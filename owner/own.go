@@ -31,6 +31,9 @@ import (
 type Claim struct {
 	mu   sync.Mutex
 	held *claim.Claim // nil once released
+
+	path     string
+	listener claim.Listener
 }
 
 // Own claims the database at path, which is a file's name and no URI. If there is no such file, it creates an
@@ -64,7 +67,7 @@ func Own(ctx context.Context, path string, options Options) (*Claim, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Claim{held: held}, nil
+	return &Claim{held: held, path: path}, nil
 }
 
 // Ready records that the owner has come up, so that it is not taken for an orphan when ReadyWithin has passed.
@@ -77,11 +80,17 @@ func (c *Claim) Ready() error {
 	return c.held.Update(func(s *sidecar.Stamp) { s.Ready = true })
 }
 
+// Asked returns a channel that is closed when a drain waits for this database: a command wants it free, and keeps
+// new owners out meanwhile. Close the database and release the claim to give way, or do nothing to refuse.
+// Once that drain has ended, Asked returns a new channel. Release does not close the channel.
+func (c *Claim) Asked() <-chan struct{} { return c.listener.Asked(c.path) }
+
 // Release ends the claim. Close the database first: what is written afterwards, even by a closing connection's
 // checkpoint, counts as another program's use, and ends "ephemeral". It does nothing the second time.
 func (c *Claim) Release() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.listener.Stop()
 	if c.held != nil {
 		c.held.Release()
 		c.held = nil

@@ -153,6 +153,13 @@ func (db *DB) Ready() error {
 // the database is released.
 func (db *DB) Done() <-chan struct{} { return db.pool.done }
 
+// Asked returns a channel that is closed when a drain waits for this database:
+// a command wants it free, and keeps new owners out meanwhile. Call [DB.Close]
+// to give way, or do nothing to refuse. Once that drain has ended, Asked
+// returns a new channel. Closing the pool does not close the channel, so select
+// on [DB.Done] too.
+func (db *DB) Asked() <-chan struct{} { return db.pool.owner.Asked() }
+
 // Err returns nil until the pool starts to let go, and then the reason, which
 // matches [ErrNotReady], [ErrParentGone] or [ErrClosed].
 func (db *DB) Err() error { return db.pool.stopped() }

@@ -1,12 +1,7 @@
-// Package upkeep is the part of ownerdb's housekeeping that needs SQLite itself. Package cleanup has the rest.
 package upkeep
 
 import (
 	"context"
-	"errors"
-	"fmt"
-
-	"github.com/ncruces/go-sqlite3"
 
 	"github.com/ownerdb/ownerdb/cleanup"
 )
@@ -26,24 +21,8 @@ func Fence(ctx context.Context, paths []string, options FenceOptions) (*cleanup.
 	if err != nil {
 		return nil, err
 	}
-	if err := guard.Fold(fold); err != nil && options.NotFolded != nil {
+	if err := guard.Fold(folder(ctx)); err != nil && options.NotFolded != nil {
 		options.NotFolded(err)
 	}
 	return guard, nil
-}
-
-// fold opens a fenced database without claiming it. The first read rolls back a journal, and closing
-// deletes a WAL that has been checkpointed.
-func fold(path string) error {
-	conn, err := sqlite3.OpenFlags(path, sqlite3.OPEN_READWRITE)
-	if err == nil {
-		if err = conn.Exec("PRAGMA schema_version"); err == nil {
-			_, _, err = conn.WALCheckpoint("main", sqlite3.CHECKPOINT_TRUNCATE)
-		}
-		err = errors.Join(err, conn.Close())
-	}
-	if err != nil {
-		return fmt.Errorf("%s needs its WAL or journal, which cannot be folded into it: %w", path, err)
-	}
-	return nil
 }

@@ -27,6 +27,8 @@ type Owner struct {
 	key     ownerKey
 	users   int // guarded by borrowedMu
 
+	listener claim.Listener
+
 	mu      sync.Mutex
 	request claim.Request
 	current *holding // the one that new connections join
@@ -220,6 +222,7 @@ func (o *Owner) Close() error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.closed = true
+	o.listener.Stop()
 	if o.current != nil && o.current.files == 0 {
 		o.retire()
 	}

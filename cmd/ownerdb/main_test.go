@@ -2,11 +2,13 @@ package main
 
 import (
 	"errors"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"testing"
 
+	"github.com/ncruces/go-sqlite3"
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/ownerdb/ownerdb/cleanup"
@@ -31,7 +33,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"mkdb": mkdb, "start": start, "end": end, "exits": exits},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"mkdb": mkdb, "sql": execute, "age": age, "start": start, "end": end, "exits": exits},
 	})
 }
 
@@ -58,6 +60,21 @@ func mkdb(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Check(testdb.Make(db, args[1]))
 	}
 	ts.Check(testdb.Age(db, age))
+}
+
+// sql PATH STATEMENTS writes to a real database, as a program without ownerdb does.
+func execute(ts *testscript.TestScript, _ bool, args []string) {
+	db := path(ts, args[0])
+	ts.Check(os.MkdirAll(filepath.Dir(db), 0o755))
+	conn, err := sqlite3.Open(db)
+	ts.Check(err)
+	ts.Check(errors.Join(conn.Exec(args[1]), conn.Close()))
+}
+
+// age PATH AGE makes a database look idle for that long.
+func age(ts *testscript.TestScript, _ bool, args []string) {
+	idle, err := cleanup.ParseDuration(args[1])
+	ts.Check(errors.Join(err, testdb.Age(path(ts, args[0]), idle)))
 }
 
 func children(ts *testscript.TestScript) map[string]*testproc.Child {

@@ -89,7 +89,7 @@ func (c *Claim) declares() bool { return c.stamp.IsOwner() && !c.request.LeaveLi
 // and a mark or watch is about them.
 func (c *Claim) stat() (family.Files, error) {
 	which := family.HasDB
-	if f := c.sidecar; f != nil && (f.Header.Lifetime.Kind == lifetime.Ephemeral || f.Header.Removing || f.Header.Watching) {
+	if f := c.sidecar; f != nil && (f.Header.Lifetime.Kind == lifetime.Ephemeral || f.Header.Marked()) {
 		which = family.Everything
 	}
 	return family.Stat(osfile.Anywhere, c.path, which, family.Member.Name)
@@ -169,6 +169,7 @@ func (c *Claim) publish() error {
 
 // own returns the header with this owner in it.
 func (c *Claim) own(h sidecar.Header, files *family.Files) sidecar.Header {
+	h = family.OutOfTrash(h)
 	overlap := h.Owned
 	if h.Wrapped && c.other(c.joinWrapper) {
 		// A run that has named no lifetime, and met no other owner, leaves the choice to its command.
@@ -273,6 +274,7 @@ func (c *Claim) SetLifetime(l *lifetime.Lifetime) error {
 		for i := range h.Users {
 			h.Users[i] = sidecar.User{ID: h.Users[i].ID, Name: h.Users[i].Name, Present: h.Users[i].Present}
 		}
+		h.Trash = sidecar.Trash{}
 		if !owned { // it may have been restored just now, with an old mtime
 			h.Closed = max(h.Closed, files[family.DB].Changed)
 		}

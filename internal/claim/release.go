@@ -80,6 +80,7 @@ func (c *Claim) Abandon() {
 			h, before := c.sidecar.Header, &c.before
 			h.Managed, h.Fixed, h.Lifetime, h.Lapse = before.Managed, before.Fixed, before.Lifetime, before.Lapse
 			h.Users, h.Crowded, h.Owned, h.File = before.Users, before.Crowded, before.Owned, before.File
+			h.Trash = before.Trash
 			c.request.LeaveLifetime = true
 			return c.sidecar.Record(h)
 		})

@@ -86,6 +86,9 @@ type Clues struct {
 
 // Classify says what a file is. Its start may be Unread only if [Clues.NeedsStart] is false.
 func Classify(c Clues) Class {
+	if IsDraft(c.Name) {
+		return Foreign
+	}
 	paged := c.Size%sector == 0
 	encrypted := c.Start == Noise && paged
 	// During a database's first transaction, later pages can reach the file before the first.

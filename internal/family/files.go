@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 
+	"github.com/ownerdb/ownerdb/internal/inuse"
 	"github.com/ownerdb/ownerdb/internal/osfile"
 	"github.com/ownerdb/ownerdb/internal/sidecar"
 )
@@ -66,6 +67,17 @@ func (f *Files) Present() (s Set) {
 		}
 	}
 	return s
+}
+
+// paths lists the members of the database at db for a process scan.
+func (f *Files) paths(db string) inuse.Files {
+	paths := inuse.Files{}
+	for m := range Members {
+		if f[m].Exists {
+			paths[f[m].ID] = m.Name(db)
+		}
+	}
+	return paths
 }
 
 // Size returns the bytes of all members.

@@ -126,6 +126,22 @@ func (l *Locked) secure() inuse.Answer {
 	return answer
 }
 
+// secureAgain is secure for a family that has been relaxed. It fails if the family has changed since.
+func (l *Locked) secureAgain(ctx context.Context, evenIfWritten bool) error {
+	judged := l.Files
+	l.takeTurn(ctx)
+	if err := free(l.secure()); err != nil {
+		return err
+	}
+	if l.Files[DB].ID != judged[DB].ID {
+		return errors.New("the database was moved or replaced under the fence")
+	}
+	if !evenIfWritten && (l.Files[DB].Changed != judged[DB].Changed || l.Files.Written() != judged.Written()) {
+		return ErrInUse
+	}
+	return nil
+}
+
 // open opens a member unless it is open, reads its start, and asks who else has it open.
 func (l *Locked) open(m Member) inuse.Answer {
 	if l.handles[m] != nil {

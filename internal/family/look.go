@@ -100,7 +100,7 @@ func (f *Family) fail(err error) {
 
 // stat describes the files. It comes after the sidecar has been read, so that no change since then is missed.
 func (f *Family) stat(which Set) (err error) {
-	if f.Sidecar.Header.Removing {
+	if f.Sidecar.Header.Marked() {
 		which = Everything
 	}
 	if f.Files, err = Stat(f.Dir, f.Name, which|HasDB, Member.Name); err != nil {
@@ -281,6 +281,9 @@ func (f *Family) Openable() error {
 	}
 	return nil
 }
+
+// HasNoise reports whether a locked database starts with what only an encrypted file does.
+func (f *Family) HasNoise() bool { return f.starts[DB] == Noise }
 
 // LooksEncrypted reports whether the database file has no header, and all other signs of an encrypted
 // or a still empty database.

@@ -2,7 +2,8 @@
 // when they were last used, and how they are removed together.
 //
 // Cleanup goes through it in this order: [Family.Look] at a name, [Lock] the family and look again, then [Remove] it.
-// [Classify] is the only judge of what a file is, and Remove the only way that a database goes.
+// [Classify] is the only judge of what a file is, and Remove the only way that a database goes. [Locked.Move]
+// ends in it too. A file that is written for a family is a [Draft] until it is whole.
 package family
 
 import (

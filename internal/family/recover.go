@@ -15,6 +15,7 @@ import (
 // Before a database is taken from its name, the sidecar records its files. Whoever comes next can then tell
 // what is left of the old database from a new one, even if the process that did it was killed.
 // A removal does that with its mark, and a fence that lets its caller replace the files with a watch.
+// A move marks both names, and its mark never condemns a database: only companions that have none beside them.
 
 func withPrints(h sidecar.Header, f *Files) sidecar.Header {
 	for m := range Members {
@@ -25,14 +26,14 @@ func withPrints(h sidecar.Header, f *Files) sidecar.Header {
 }
 
 func withoutMark(h sidecar.Header) sidecar.Header {
-	h.Removing, h.Watching = false, false
+	h.Removing, h.Watching, h.Moving = false, false, false
 	return withPrints(h, new(Files))
 }
 
 // mark records that these very files are being removed.
 func (l *Locked) mark() {
 	h := withPrints(l.Sidecar.Header, &l.Files)
-	h.Removing, h.Watching = true, false
+	h.Removing, h.Watching, h.Moving = true, false, false
 	if content := l.Sidecar.Content; content == sidecar.Blank || content == sidecar.Damaged {
 		// Should the removal fail, the lifetime that was lost may have been this one.
 		h.Managed, h.Lifetime = true, lifetime.Lifetime{Kind: lifetime.Keep}
@@ -110,6 +111,9 @@ func printed(h *sidecar.Header, f *Files, which Set) bool {
 
 // marked reports whether the database, still under its own name, is the one that a removal was about to take.
 func marked(h *sidecar.Header, f *Files) bool {
+	if h.Moving {
+		return !f[DB].Exists && printed(h, f, Companions)
+	}
 	return h.Removing && printed(h, f, Everything) && (!f[DB].Exists || f[DB].Changed == h.PrintChanged)
 }
 
@@ -118,6 +122,9 @@ func marked(h *sidecar.Header, f *Files) bool {
 func Stale(h *sidecar.Header, f *Files) bool {
 	if f.Present()&Companions == 0 {
 		return false
+	}
+	if h.Moving { // an opener has just created the database, if there is one
+		return f[DB].Size == 0 && printed(h, f, Companions)
 	}
 	replaced := f[DB].Exists && !printed(h, f, HasDB)
 	if h.Prints[DB] == (sidecar.Print{}) && h.File == f[DB].Identity() { // it was away, and has come back
@@ -132,7 +139,7 @@ func Stale(h *sidecar.Header, f *Files) bool {
 // that is no longer needed. A database that is still in place is wanted after all.
 // The caller holds the sidecar, and has not let SQLite read the database yet.
 func Recover(dir *osfile.Dir, db string, h sidecar.Header, f *Files) (sidecar.Header, error) {
-	if !h.Removing && !h.Watching {
+	if !h.Marked() {
 		return h, nil
 	}
 	if Stale(&h, f) {
@@ -176,7 +183,7 @@ func clearCompanions(dir *osfile.Dir, db string, f *Files, keep bool) error {
 // recoverCompanions is [Recover] under a lock, except that a removal which nothing has overtaken stays marked.
 func (l *Locked) recoverCompanions() error {
 	h := l.Sidecar.Header
-	if !h.Watching && (!h.Removing || l.Asides.Present() != 0 || marked(&h, &l.Files)) {
+	if !h.Watching && (!h.Marked() || l.Asides.Present() != 0 || marked(&h, &l.Files)) {
 		return nil
 	}
 	for m := WAL; m < Members && osfile.MacOS; m++ {
@@ -220,7 +227,7 @@ func (l *Locked) recoverAsides(ctx context.Context) inuse.Answer {
 // asidesAreMarked reports whether the aside files are just those of the marked removal.
 func (f *Family) asidesAreMarked() bool {
 	h := &f.Sidecar.Header
-	return h.Removing && printed(h, &f.Asides, Everything) && (f.Files[DB].Exists || printed(h, &f.Files, Companions))
+	return (h.Removing || h.Moving) && printed(h, &f.Asides, Everything) && (f.Files[DB].Exists || printed(h, &f.Files, Companions))
 }
 
 // HalfRemoved reports whether everything that is there belongs to a removal that was cut short.
@@ -234,5 +241,5 @@ func (f *Family) UsedAside() bool { return f.Asides.Present() != 0 && !f.asidesA
 // NeedsRecovery reports whether [Lock] has something to finish: an idle clock to start, a mark or a watch.
 func (f *Family) NeedsRecovery() bool {
 	h := f.Header()
-	return h.Open || h.Removing || h.Watching || f.Asides.Present() != 0
+	return h.Open || h.Marked() || f.Asides.Present() != 0
 }

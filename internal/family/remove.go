@@ -99,16 +99,8 @@ func free(answer inuse.Answer) error {
 
 func (r *removal) setDatabaseAside(ctx context.Context, evenIfWritten bool) error {
 	if !r.hasTurn { // it was relaxed, so much may have happened since it was judged
-		judged := r.Files
-		r.takeTurn(ctx)
-		if err := free(r.secure()); err != nil {
+		if err := r.secureAgain(ctx, evenIfWritten); err != nil {
 			return err
-		}
-		if r.Files[DB].ID != judged[DB].ID {
-			return errors.New("the database was moved or replaced under the fence")
-		}
-		if !evenIfWritten && (r.Files[DB].Changed != judged[DB].Changed || r.Files.Written() != judged.Written()) {
-			return ErrInUse
 		}
 	}
 	if !r.Files[DB].Exists {

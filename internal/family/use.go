@@ -46,7 +46,7 @@ func lapse(h *sidecar.Header, why sidecar.Lapse) {
 		copy(h.Users[1:], h.Users[:])
 		h.Users[0] = sidecar.User{ID: sidecar.Somebody, Lifetime: h.Lifetime, Floor: h.Lifetime.Idle, Binding: true}
 	}
-	h.Lifetime, h.Fixed, h.Lapse = lifetime.Lifetime{}, false, why
+	h.Lifetime, h.Fixed, h.Lapse, h.Trash = lifetime.Lifetime{}, false, why, sidecar.Trash{}
 	for i := range h.Users {
 		if u := &h.Users[i]; u.Lifetime.Kind == lifetime.Ephemeral {
 			u.Lifetime, u.Binding = lifetime.Lifetime{}, false

@@ -26,6 +26,12 @@ var PinByte = osfile.Byte(1 << 52)
 // sqliteBytes are those on which SQLite takes its own locks.
 var sqliteBytes = osfile.Range{Start: 0x40000000, Len: 512}
 
+// Two parts of those bytes.
+var (
+	PendingByte = osfile.Byte(0x40000000)                   // locked by a writer that waits for the readers to leave
+	ReaderBytes = osfile.Range{Start: 0x40000002, Len: 510} // locked shared by each reader
+)
+
 // State says whether a file is open. Of two states, the greater is the one that counts for both files together.
 type State uint8
 

@@ -12,6 +12,10 @@ import (
 // and from everything below. It covers what a fence cannot: databases that do not exist yet, or any more.
 func Bar(name string) osfile.Flag { return osfile.Flag{Kind: 0, Name: name} }
 
+// Draining is the flag that a drain raises on each directory where it has a bar. It asks the owners that are
+// already behind those bars to leave.
+var Draining = osfile.Flag{Kind: 3}
+
 // Barred reports whether a bar stands anywhere above path, and who says that they raised it.
 func Barred(path string) (by Holder, barred bool) {
 	for child, parent := path, filepath.Dir(path); child != parent && !barred; child, parent = parent, filepath.Dir(parent) {

@@ -74,7 +74,7 @@ func (fence *Fence) raise(ctx context.Context, dir *osfile.Dir, db string) error
 	if f.Created && f.Content == Blank {
 		_ = f.WriteHeader(Header{})
 	} else {
-		fence.View = View{Content: f.Content, Header: f.Header, Size: f.Size}
+		fence.View = View{Content: f.Content, Header: f.Header, Size: f.Size, Last: lastOwner(data)}
 	}
 	if f.Header.Shared {
 		fence.Elsewhere = elsewhere(data)
@@ -112,6 +112,20 @@ func (fence *Fence) Record(h Header) error {
 	err := fence.file.Record(h)
 	fence.Header = fence.file.Header
 	return err
+}
+
+// Save writes a header that must not be lost, for the database that db describes, and syncs it.
+func (fence *Fence) Save(h Header, db osfile.Info) error {
+	if fence.file == nil {
+		return errors.New("its sidecar cannot be created: there is no room or no permission, or another file has that name")
+	}
+	fence.file.Match(db)
+	err := fence.file.WriteHeader(h)
+	fence.Header = fence.file.Header
+	if err != nil {
+		return err
+	}
+	return fence.file.Sync()
 }
 
 // Reread reads the header again, and reports whether the sidecar still has its name and a valid header.

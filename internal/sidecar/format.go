@@ -83,12 +83,25 @@ type Header struct {
 	Changed      int64 // the database's ctime when the last owner had gone
 	PrintChanged int64 // and when Prints were taken
 	Users        [4]User
+	Moving       bool // Prints are the companions of a database that a move takes from this name, or brings to it
+	Trash        Trash
+}
+
+// Marked reports whether Prints are in use, so that there may be something to finish.
+func (h *Header) Marked() bool { return h.Removing || h.Watching || h.Moving }
+
+// A Trash is the lifetime that a database had before it was put in the trash. The zero Trash is "not in the trash".
+type Trash struct {
+	In             bool
+	Managed, Fixed bool
+	Kind           lifetime.Kind
+	Seconds        int64 // for a duration
 }
 
 // Floor returns how long the database must have been idle before any limit of gc may take it.
 func (h *Header) Floor() time.Duration {
 	floor := h.Lifetime.Idle
-	for i := 0; i < len(h.Users) && !h.Fixed; i++ {
+	for i := 0; i < len(h.Users) && !h.Fixed && !h.Trash.In; i++ {
 		floor = max(floor, h.Users[i].Floor)
 	}
 	return floor
@@ -103,6 +116,7 @@ const (
 	Replaced           // another file has the database's name
 	Changed            // the file has changed since its last owner closed it
 	GuestOutlast       // a guest could write after the last owner had died
+	Rescued            // an ephemeral database was brought back from the trash
 )
 
 // A User is an owner that has used the database, with the lifetime that it asked for. The zero User is none.
@@ -202,9 +216,10 @@ func (h *Header) layout(c *cursor) {
 		c.identity(&h.Prints[i].Identity)
 		number(c, 8, &h.Prints[i].Modified)
 	}
-	c.flags(&h.Watching, &h.Visited, &h.Wrapped, &h.Crowded)
+	c.flags(&h.Watching, &h.Visited, &h.Wrapped, &h.Crowded, &h.Moving, &h.Trash.In, &h.Trash.Managed, &h.Trash.Fixed)
 	number(c, 1, &h.Lapse)
-	c.b = c.b[6:]
+	number(c, 1, &h.Trash.Kind)
+	number(c, 5, &h.Trash.Seconds)
 	number(c, 8, &h.Changed)
 	number(c, 8, &h.PrintChanged)
 	for i := range h.Users {
@@ -292,7 +307,7 @@ func decodeHeader(data []byte) (h Header, content Content) {
 		return h, Damaged
 	}
 	h.layout(&cursor{data[12:sector], false})
-	if !h.Lifetime.Valid() || slices.ContainsFunc(h.Users[:], func(u User) bool { return !u.Lifetime.Valid() }) {
+	if !h.Lifetime.Valid() || h.Trash.Kind > lifetime.Keep || slices.ContainsFunc(h.Users[:], func(u User) bool { return !u.Lifetime.Valid() }) {
 		return Header{}, Damaged
 	}
 	return h, Valid

@@ -20,6 +20,8 @@ type View struct {
 	Stamps []Stamp
 	// Elsewhere is an unclosed stamp from another kernel that shares the file system.
 	Elsewhere *Stamp
+	// Last is the stamp of the owner that left last, if nobody holds the sidecar. Its Closed is 0 if it died.
+	Last *Stamp
 }
 
 // Test looks at the sidecar of db and writes nothing. It waits out what passes in a moment: gc's fence, a claim
@@ -90,6 +92,9 @@ func (f *File) view() (v View, state steadiness, err error) {
 	if f.Header.Shared {
 		v.Elsewhere = elsewhere(data)
 	}
+	if !v.Held && f.Content == Valid {
+		v.Last = lastOwner(data)
+	}
 	if f.Content == Damaged {
 		state = garbled
 	}
@@ -124,6 +129,16 @@ func elsewhere(data []byte) *Stamp {
 		}
 	}
 	return nil
+}
+
+func lastOwner(data []byte) (last *Stamp) {
+	for i := 1; recordOffset(i) < int64(len(data)); i++ {
+		s, ok := decodeStamp(data, i)
+		if ok && s.IsOwner() && (last == nil || last.Closed != 0 && (s.Closed == 0 || s.Closed > last.Closed)) {
+			last = &s
+		}
+	}
+	return last
 }
 
 // published returns the records whose publish byte is locked, in a number of calls that grows with the highest.

@@ -1,4 +1,4 @@
-// Package cli is the ownerdb command: it parses, calls package cleanup, and prints.
+// Package cli is the ownerdb command: it parses, calls packages cleanup and upkeep, and prints.
 package cli
 
 import (
@@ -70,7 +70,7 @@ func Main(args []string) int {
 	if err == nil {
 		return a.code
 	}
-	message, code := text.Escape(err.Error()), exitError
+	message, code := strings.Join(errorLines(err), "\nownerdb: "), exitError
 	refusal, refused := errors.AsType[*cleanup.NotFreeError](err)
 	switch {
 	case !a.parsed || errors.As(err, new(usageError)):
@@ -90,13 +90,21 @@ func Main(args []string) int {
 // warn prints errors that the command goes on after.
 func (a *app) warn(err error) {
 	a.progress.clear()
-	errs := []error{err}
-	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		errs = joined.Unwrap()
+	for _, line := range errorLines(err) {
+		fmt.Fprintln(os.Stderr, "ownerdb:", line)
 	}
-	for _, err := range errs {
-		fmt.Fprintln(os.Stderr, "ownerdb:", text.Escape(err.Error()))
+}
+
+// errorLines gives each of several joined errors a line that is safe for a terminal.
+func errorLines(err error) (lines []string) {
+	joined, ok := err.(interface{ Unwrap() []error })
+	if !ok || errors.Join(joined.Unwrap()...).Error() != err.Error() {
+		return []string{text.Escape(err.Error())}
 	}
+	for _, err := range joined.Unwrap() {
+		lines = append(lines, errorLines(err)...)
+	}
+	return lines
 }
 
 func stateCode(state cleanup.State) int {
@@ -133,7 +141,8 @@ A PATH is a database, or a directory to search. Flags may come before or after i
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document")
 	root.PersistentFlags().BoolVar(&a.trustLocks, "trust-locks", false,
 		"take locks and a process scan as enough on shared file systems and for other users' files")
-	root.AddCommand(a.status(), a.check(), a.gc(), a.lifetime(), a.uninstall(), a.fence(), a.run(), a.kill())
+	root.AddCommand(a.status(), a.check(), a.gc(), a.lifetime(), a.uninstall(), a.fence(), a.run(), a.kill(),
+		a.backup(), a.restore(), a.move(), a.compact())
 	return root
 }
 
@@ -148,7 +157,9 @@ func buildVersion() string {
 }
 
 func (a *app) options(missingOK bool) cleanup.Options {
-	return cleanup.Options{TrustLocks: a.trustLocks, MissingOK: missingOK, Progress: a.progress.start()}
+	options := cleanup.Options{TrustLocks: a.trustLocks, MissingOK: missingOK}
+	options.Progress, options.Copying = a.progress.start()
+	return options
 }
 
 // interruptible returns a context that Ctrl-C cancels, so that a command which writes stops between databases.

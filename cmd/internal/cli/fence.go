@@ -57,5 +57,6 @@ Exit codes: COMMAND's own. If it was not run: 1 error, 2 bad usage, 3 in use, 4 
 		},
 	}
 	waitFlags(cmd, &options.Wait, &options.MissingOK)
+	drainFlag(cmd, &options.Drain)
 	return cmd
 }

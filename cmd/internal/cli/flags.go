@@ -50,6 +50,10 @@ func waitFlags(cmd *cobra.Command, wait *time.Duration, missingOK *bool) {
 	cmd.Flags().BoolVar(missingOK, "missing-ok", false, "pass over a PATH that does not exist")
 }
 
+func drainFlag(cmd *cobra.Command, drain *bool) {
+	cmd.Flags().BoolVar(drain, "drain", false, "while waiting, make new owners wait and ask the present ones to leave (waits 4s without --wait)")
+}
+
 func parseSize(s string) (int64, error) {
 	// A comma is a decimal point to some and a thousands separator to others.
 	size, err := humanize.ParseBytes(strings.TrimSpace(s))
@@ -62,6 +66,15 @@ func parseSize(s string) (int64, error) {
 func needPaths(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return fmt.Errorf("%s needs a database or a directory", cmd.Name())
+	}
+	expandHome(args)
+	return nil
+}
+
+// needTwo wants two paths, which the command's usage line names.
+func needTwo(cmd *cobra.Command, args []string) error {
+	if len(args) != 2 {
+		return fmt.Errorf("%s needs two paths: %s", cmd.Name(), cmd.Use)
 	}
 	expandHome(args)
 	return nil

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ownerdb/ownerdb/cleanup"
 	"github.com/ownerdb/ownerdb/internal/text"
+	"github.com/ownerdb/ownerdb/upkeep"
 )
 
 func (a *app) gc() *cobra.Command {
@@ -29,6 +30,10 @@ one with a duration goes when it has been idle that long, and all others stay.
 With --older-than or --max-size the flags decide, but take nothing before its declared duration has ended.
 On a terminal, gc then shows what would go and asks. A database with the lifetime keep always stays, and so does
 one without a sidecar unless --unmanaged is given. gc follows no symbolic link and stays on one file system.
+Before --max-size removes anything, it folds the WALs that dead programs have left, as "ownerdb compact" does.
+
+With --trash, databases are moved to that folder instead, where they have a lifetime of 7 days.
+"ownerdb move" brings one back, and a gc of the trash itself removes those whose time is up.
 
 Exit codes:
 
@@ -38,26 +43,36 @@ Exit codes:
     4  a database that would have been removed could not be judged`,
 		Example: `  ownerdb gc ~/.myapp
   ownerdb gc ~/.myapp --older-than 2w --dry-run
+  ownerdb gc ~/.myapp --older-than 2w --trash ~/.myapp/trash
   ownerdb gc /var/cache/myapp --max-size 2GiB --unmanaged --exclude 'main.db'`,
 		Args: needPaths,
-		RunE: func(_ *cobra.Command, paths []string) error {
+		RunE: func(cmd *cobra.Command, paths []string) error {
 			if options.MinIdle != nil && options.MaxSize == nil || options.IgnoreLifetimes && options.MaxSize == nil && options.OlderThan == nil {
 				return usageError{errors.New("--min-idle goes with --max-size, and --ignore-lifetimes with that or --older-than")}
 			}
 			ctx, stop := interruptible()
 			defer stop()
+			if cmd.Flags().Changed("trash") && options.Trash == "" {
+				return usageError{errors.New("--trash needs a folder")}
+			}
+			trash := []string{options.Trash}
+			expandHome(trash)
+			options.Trash = trash[0]
 			options.Options, options.States = a.options(options.MissingOK), a.json
 			if (options.OlderThan != nil || options.MaxSize != nil) && !yes && interactive() {
 				options.Confirm = func(plan *cleanup.Report) bool {
 					return a.confirm(ctx, "Remove them?", func(w io.Writer) { printGC(w, plan, true) })
 				}
 			}
-			report, err := cleanup.GC(ctx, paths, options)
+			report, err := upkeep.GC(ctx, paths, options)
 			if report == nil {
 				return err
 			}
 			a.code = gcCode(report)
 			_, freed := report.Total(cleanup.Removed)
+			if !options.DryRun && !errors.Is(err, cleanup.ErrDeclined) {
+				freed += shrunk(report)
+			}
 			return cmp.Or(a.show(document{Report: *report, Freed: &freed}, func() {
 				if !errors.Is(err, cleanup.ErrDeclined) {
 					printGC(a.out, report, options.DryRun)
@@ -77,6 +92,7 @@ Exit codes:
 	flags.BoolVarP(&yes, "yes", "y", false, "do not ask")
 	flags.BoolVar(&options.Unmanaged, "unmanaged", false, "let --older-than and --max-size remove databases without a sidecar too")
 	flags.StringArrayVar(&options.Exclude, "exclude", nil, "leave out databases and folders that match this `glob`; may be repeated")
+	flags.StringVar(&options.Trash, "trash", "", "move databases to this `folder` for 7 days, instead of removing them")
 	flags.BoolVarP(&options.DryRun, "dry-run", "n", false, "only say what would be removed")
 	return cmd
 }
@@ -97,6 +113,11 @@ func printRemoval(w io.Writer, d *cleanup.Database, note string) {
 	verb := "removed "
 	if d.Action == cleanup.WouldRemove {
 		verb = "would remove"
+	}
+	if d.To != "" {
+		verb = map[cleanup.Action]string{cleanup.Moved: "moved   ", cleanup.WouldRemove: "would move"}[d.Action]
+		fmt.Fprintf(w, "%s %s to %s (%s%s)\n", verb, text.Escape(d.Path), text.Escape(d.To), size(d.Bytes), note)
+		return
 	}
 	fmt.Fprintf(w, "%s %s (%s%s)\n", verb, text.Escape(d.Path), size(d.Bytes), note)
 }
@@ -119,7 +140,12 @@ func printLoneSidecars(w io.Writer, r *cleanup.Report) {
 func printRemoved(w io.Writer, r *cleanup.Report, dryRun bool) {
 	removed, freed := r.Total(cleanup.Removed)
 	due, toFree := r.Total(cleanup.WouldRemove)
+	moved, trashed := r.Total(cleanup.Moved)
 	switch {
+	case moved > 0:
+		fmt.Fprintf(w, "Moved %s, %s, to the trash. For 7 days, \"ownerdb move\" brings one back.\n", count(moved, "database"), size(trashed))
+	case due > 0 && slices.ContainsFunc(r.Databases, func(d cleanup.Database) bool { return d.To != "" }):
+		fmt.Fprintf(w, "Would move %s, %s, to the trash.\n", count(due, "database"), size(toFree))
 	case len(r.Databases) == 0:
 		fmt.Fprintln(w, "No databases found.")
 	case due > 0:
@@ -157,6 +183,11 @@ func printGC(w io.Writer, r *cleanup.Report, dryRun bool) {
 	printUnreadable(w, r)
 	for _, path := range r.OtherFilesystems {
 		fmt.Fprintf(w, "skipped  %s (another file system; name it to search it)\n", text.Escape(path))
+	}
+	if bytes := shrunk(r); bytes > 0 && dryRun {
+		fmt.Fprintf(w, "Would free about %s by folding leftover WALs.\n", size(bytes))
+	} else if bytes > 0 {
+		fmt.Fprintf(w, "Freed %s by folding leftover WALs.\n", size(bytes))
 	}
 	printRemoved(w, r, dryRun)
 	if n, bytes := r.Total(cleanup.Kept); n > 0 {

@@ -1,6 +1,12 @@
 package cli
 
-import "github.com/ownerdb/ownerdb/cleanup"
+import (
+	"cmp"
+	"path/filepath"
+	"strings"
+
+	"github.com/ownerdb/ownerdb/cleanup"
+)
 
 // hints say which flag or command would change an outcome. The library's reasons know nothing of those.
 var hints = map[cleanup.Cause]string{
@@ -36,10 +42,27 @@ func lifetimeNote(d *cleanup.Database) string {
 		return d.Reason
 	case d.Lapsed != "":
 		return "its lifetime has lapsed, because " + d.Lapsed
+	case d.InTrash:
+		return `in the trash; "ownerdb move" brings it back`
 	case d.SetByHand:
 		return `lifetime set with "ownerdb lifetime"`
 	case d.SetBy != "":
 		return "lifetime set by " + d.SetBy
 	}
 	return ""
+}
+
+// crashNote says what a dead program has left beside a database.
+func crashNote(d *cleanup.Database) string {
+	var notes []string
+	if d.Crashed && d.LastOwner != nil {
+		name := cmp.Or(d.LastOwner.Label, filepath.Base(d.LastOwner.Program))
+		notes = append(notes, "its last owner, "+name+", crashed")
+	} else if d.Crashed {
+		notes = append(notes, "its last owner crashed")
+	}
+	if d.LogBytes > 0 {
+		notes = append(notes, size(d.LogBytes)+` are in a leftover WAL or journal; "ownerdb compact" folds that in`)
+	}
+	return strings.Join(notes, "; ")
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -22,6 +23,7 @@ type document struct {
 	Processes []cleanup.Process `json:"processes,omitzero"`
 	State     cleanup.State     `json:"state,omitempty"`
 	Freed     *int64            `json:"bytes_freed,omitempty"`
+	Total     *int64            `json:"bytes_total,omitempty"`
 
 	// Each of these repeats a list of paths of which some are not UTF-8.
 	OtherFilesystemsBytes [][]byte `json:"other_filesystems_base64,omitempty"`
@@ -143,17 +145,17 @@ func printUnreadable(w io.Writer, r *cleanup.Report) {
 	}
 }
 
-// refusalText says why uninstall or fence did nothing, and what to do next.
+// refusalText says why a command that fences did nothing, and what to do next.
 func refusalText(verb string, r *cleanup.Report) string {
 	var b strings.Builder
-	if verb == "fence" {
-		b.WriteString("the command was not run, because not everything is free:\n")
-	} else {
-		b.WriteString("nothing was removed, because not everything is free:\n")
+	outcome := map[string]string{"fence": "the command was not run", "move": "nothing was moved", "restore": "nothing was restored"}[verb]
+	if moved, _ := r.Total(cleanup.Moved); moved > 0 {
+		outcome = "the move has stopped"
 	}
+	b.WriteString(cmp.Or(outcome, "nothing was removed") + ", because not everything is free:\n")
 	printNotFree(&b, r)
 	if r.State() == cleanup.InUse {
-		b.WriteString(`Stop those programs, or pass --wait to wait for them. "ownerdb kill" ends one that is stuck.`)
+		b.WriteString(`Stop those programs, or pass --wait to wait for them, and --drain to hold new ones up. "ownerdb kill" ends one that is stuck.`)
 	}
 	return strings.TrimSuffix(b.String(), "\n")
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/term"
@@ -15,24 +16,30 @@ import (
 	"github.com/ownerdb/ownerdb/cleanup"
 )
 
-// progress is a line on a terminal that counts databases during a long run.
+// progress is a line on a terminal that counts databases or bytes during a long run.
 type progress struct {
+	mu    sync.Mutex // gc may count both at once
 	next  time.Time
 	shown int // its length
 }
 
-// start returns the function that updates the line, or nil without a terminal.
-func (p *progress) start() func(int) {
+// start returns the functions that update the line, or nil without a terminal.
+func (p *progress) start() (databases func(int), copied func(int64)) {
 	if !term.IsTerminal(int(os.Stderr.Fd())) {
-		return nil
+		return nil, nil
 	}
 	p.next = time.Now().Add(500 * time.Millisecond) // a short run shows none
-	return func(databases int) {
-		if now := time.Now(); now.After(p.next) {
-			p.next = now.Add(100 * time.Millisecond)
-			p.clear()
-			p.shown, _ = fmt.Fprintf(os.Stderr, "%s so far...", count(databases, "database"))
-		}
+	return func(n int) { p.show(func() string { return count(n, "database") }) },
+		func(bytes int64) { p.show(func() string { return size(bytes) + " copied" }) }
+}
+
+func (p *progress) show(what func() string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if now := time.Now(); now.After(p.next) {
+		p.next = now.Add(100 * time.Millisecond)
+		p.clear()
+		p.shown, _ = fmt.Fprintf(os.Stderr, "%s so far...", what())
 	}
 }
 

@@ -47,6 +47,7 @@ it needs --yes. Then it fences all databases and looks again. If one is in use o
 		},
 	}
 	waitFlags(cmd, &options.Wait, &options.MissingOK)
+	drainFlag(cmd, &options.Drain)
 	cmd.Flags().BoolVarP(&options.DryRun, "dry-run", "n", false, "only say what would be removed")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
 	return cmd

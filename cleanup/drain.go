@@ -1,0 +1,53 @@
+package cleanup
+
+import (
+	"errors"
+	"time"
+
+	"github.com/ownerdb/ownerdb/internal/claim"
+	"github.com/ownerdb/ownerdb/internal/failpoint"
+	"github.com/ownerdb/ownerdb/internal/family"
+	"github.com/ownerdb/ownerdb/internal/osfile"
+	"github.com/ownerdb/ownerdb/internal/sidecar"
+)
+
+// DefaultDrainWait ends a drain before the openers that it holds up would give up by default.
+const DefaultDrainWait = claim.DefaultWait - time.Second
+
+// A drain is a guard's bars, raised ahead of the guard while the databases are still in use.
+type drain struct{ bars *Guard }
+
+func (d *drain) started() bool { return d.bars != nil }
+
+// start raises the bars and asks the owners to leave, unless it has already, or another guard is ahead of this one.
+func (d *drain) start(s *survey) error {
+	if d.started() || s.barredRoot() != nil {
+		return nil
+	}
+	g := &Guard{survey: s}
+	d.bars = g
+	if err := g.barNames(); err != nil {
+		return err
+	}
+	s.walk(func(*entry, *folder, family.Place) []string { return nil }, func(at *folder, exposed bool) error {
+		if !exposed {
+			return nil
+		}
+		return g.bar(at, "", true)
+	})
+	var errs []error
+	g.folders(func(at *folder) {
+		if err := at.Raise(sidecar.Draining); !errors.Is(err, osfile.ErrBusy) {
+			errs = append(errs, err)
+		}
+	})
+	failpoint.At("drain.started")
+	return errors.Join(errs...)
+}
+
+// end lowers the bars, and closing their folders lowers the flag.
+func (d *drain) end() {
+	if d.started() {
+		d.bars.Release()
+	}
+}
