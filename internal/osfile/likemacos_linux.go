@@ -19,7 +19,7 @@ func (d *Dir) unlinkUnopened(name string) error {
 	name = spelled(d.sys.fd, name)
 	fd, err := openAt(d.sys.fd, name, unix.O_RDONLY|unix.O_NONBLOCK, 0)
 	if err == nil {
-		defer unix.Close(fd) //nolint:errcheck // nothing was written
+		defer unix.Close(fd)
 		if _, err = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_WRLCK); err == nil {
 			_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_UNLCK)
 		}
@@ -45,7 +45,7 @@ func spelled(dirfd int, path string) string {
 	if err != nil {
 		return path
 	}
-	defer unix.Close(fd) //nolint:errcheck // nothing was written
+	defer unix.Close(fd)
 	buf := make([]byte, 4096)
 	n, _ := unix.ReadDirent(fd, buf)
 	_, _, names := unix.ParseDirent(buf[:max(n, 0)], -1, nil)
