@@ -26,8 +26,8 @@ var listening struct {
 	polling bool
 }
 
-// pollPause is too short for a person to notice.
-const pollPause = 50 * time.Millisecond
+// PollPause is how often a drain is looked for: too short for a person to notice.
+const PollPause = 50 * time.Millisecond
 
 // Asked returns a channel that is closed once a drain waits for the database at path, which is resolved.
 // After that drain has ended, it returns a new channel. With an empty path the channel is never closed.
@@ -76,7 +76,7 @@ func poll() {
 			}
 		}
 		// With thousands of folders the looks are rarer, so that they never take much of a core.
-		time.Sleep(min(max(pollPause, 50*time.Since(start)), time.Second))
+		time.Sleep(min(max(PollPause, 50*time.Since(start)), time.Second))
 	}
 }
 

@@ -176,6 +176,9 @@ func (s *server) take(e *entry, r *request, mayWait bool) error {
 		s.prepareRun(e.claim, r.Run)
 	}
 	e.claim.Watch(s.stop)
+	if r.Listen {
+		s.listen(e, r.Claim)
+	}
 	if options.TiedToParent {
 		e.untie = context.AfterFunc(s.parentGone(), func() { s.stop(proxy.ErrParentGone) })
 	}
@@ -194,13 +197,15 @@ func (s *server) prepareRun(held *proxy.Claim, r *run) {
 func (s *server) change(e *entry, r *request) {
 	answer := message{ID: r.ID}
 	switch {
-	case r.Op != "ready" && r.Op != "release" && r.Op != "abandon":
+	case r.Op != "ready" && r.Op != "listen" && r.Op != "release" && r.Op != "abandon":
 		answer.Error = refuse(fmt.Errorf("the helper cannot serve %q for claim %d", r.Op, r.Claim))
 	case e == nil:
-	case r.Op == "ready":
+	case r.Op == "ready" || r.Op == "listen":
 		go func() { // the claim may still be waiting, after a helper has died
-			if <-e.settled; e.claim != nil {
+			if <-e.settled; e.claim != nil && r.Op == "ready" {
 				e.claim.Ready()
+			} else if e.claim != nil {
+				s.listen(e, r.Claim)
 			}
 			s.send(answer)
 		}()
@@ -213,6 +218,11 @@ func (s *server) change(e *entry, r *request) {
 		s.forget(r.Claim, e)
 	}
 	s.send(answer)
+}
+
+// listen tells the client of each drain that waits for the claim's database. That takes polling, so the client asks for it.
+func (s *server) listen(e *entry, number int) {
+	e.claim.OnAsked(func() { s.send(message{Claim: number, Event: "asked"}) })
 }
 
 func (e *entry) end(how func(*proxy.Claim)) {

@@ -9,14 +9,15 @@ import (
 // A request is one line from the client. docs/clients.md describes the messages.
 type request struct {
 	ID    int    `json:"id"`
-	Op    string `json:"op"`    // own, ready, release, or from run also abandon
+	Op    string `json:"op"`    // own, ready, listen, release, or from run also abandon
 	Claim int    `json:"claim"` // a number that the client chooses
 
 	// The rest is for own. Paths are bytes, because they need not be UTF-8.
 	Path    []byte         `json:"path"`
 	Dir     []byte         `json:"dir"` // where a relative path starts
 	Options map[string]any `json:"options"`
-	Ready   bool           `json:"ready"` // it was ready already, under a helper that has died
+	Ready   bool           `json:"ready"`  // it was ready already, under a helper that has died
+	Listen  bool           `json:"listen"` // and was listening for a drain
 	Run     *run           `json:"run"`
 }
 

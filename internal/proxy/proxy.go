@@ -39,6 +39,9 @@ type Claim struct {
 	readyWithin time.Duration
 	readyBy     time.Time // zero once it is ready
 	timer       *time.Timer
+
+	path  string
+	ended chan struct{} // made by OnAsked
 }
 
 // Take claims the database at path for a process, or with pid 0 for this one. Neither the database nor its folder
@@ -65,7 +68,7 @@ func Take(ctx context.Context, path string, pid int, role sidecar.Role, options 
 	if path, err = osfile.Resolve(path); err != nil {
 		return nil, err
 	}
-	c := &Claim{readyWithin: options.ReadyWithin}
+	c := &Claim{readyWithin: options.ReadyWithin, path: path}
 	if err := c.acquire(ctx, path, request); err != nil {
 		return nil, err
 	}
@@ -185,6 +188,9 @@ func (c *Claim) end(how func(*claim.Claim)) {
 		}
 		if c.ReadyFile != "" {
 			_ = os.RemoveAll(filepath.Dir(c.ReadyFile))
+		}
+		if c.ended != nil {
+			close(c.ended)
 		}
 		how(held)
 		c.claim = nil

@@ -36,6 +36,10 @@ class Claim extends EventEmitter {
   constructor(target) {
     super();
     this.#target = target;
+    // The helper looks out for a drain only once somebody wants to know.
+    this.on("newListener", (event) => {
+      if (event === "asked" && held.has(this.#number)) this.#tell("listen").catch((error) => process.emitWarning(String(error)));
+    });
   }
 
   /** @type {typeof api.own} */
@@ -61,7 +65,8 @@ class Claim extends EventEmitter {
   };
 
   async #take() {
-    await helper().ask({ op: "own", claim: this.#number, ready: this.#ready, ...this.#target });
+    const listen = this.listenerCount("asked") > 0;
+    await helper().ask({ op: "own", claim: this.#number, ready: this.#ready, listen, ...this.#target });
   }
 
   async #takeAgain() {
@@ -93,7 +98,7 @@ class Claim extends EventEmitter {
 
   /**
    * A helper's death is no failure here: it has ended the claim, and the next helper is told that it is ready.
-   * @param {"ready" | "release"} op
+   * @param {"ready" | "listen" | "release"} op
    */
   async #tell(op) {
     try {

@@ -13,7 +13,7 @@ const { FencedError, HelperError, OptionError, OwnerdbError, SingletonError } = 
  * @typedef {{ kind: string, message: string, path: string, holder: Holder }} Refusal
  * @typedef {{ id: number, error?: Refusal } | { claim: number, event: string }} Message
  * @typedef {{ path: string, dir: string, options: Record<string, string | boolean> }} Target
- * @typedef {{ op: "ready" | "release", claim: number } | ({ op: "own", claim: number, ready: boolean } & Target)} Request
+ * @typedef {{ op: "ready" | "listen" | "release", claim: number } | ({ op: "own", claim: number, ready: boolean, listen: boolean } & Target)} Request
  */
 
 // Read on loading, so that a parent that dies before the first claim is still missed.

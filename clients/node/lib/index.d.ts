@@ -30,6 +30,8 @@ export interface OwnOptions {
 export interface ClaimEvents {
   /** The helper process died, and the claim could not be taken again. Without a listener this is a warning. */
   lost: [error: OwnerdbError];
+  /** A drain is waiting for the database. To give way, close it and release the claim. */
+  asked: [];
 }
 
 /** Symbol.asyncDispose, for programs that are compiled with a library that has it. */
@@ -54,6 +56,13 @@ export interface CommonOptions {
   trustLocks?: boolean | undefined;
 }
 
+export interface StatusOptions extends CommonOptions {
+  /** Largest first, longest idle first, or by path, which is the default. */
+  sort?: "size" | "idle" | "path" | undefined;
+  /** List only the databases in these states. */
+  state?: State | readonly State[] | undefined;
+}
+
 export interface CheckOptions extends CommonOptions {
   /** How long to wait for databases that are in use. */
   wait?: Timeout | undefined;
@@ -74,6 +83,8 @@ export interface GCOptions extends CommonOptions {
   unmanaged?: boolean | undefined;
   /** Leave out databases and folders that match these globs. */
   exclude?: string | readonly string[] | undefined;
+  /** Move databases to this folder for 7 days, instead of removing them. */
+  trash?: string | undefined;
   /** Pass over a path that does not exist. */
   missingOk?: boolean | undefined;
   /** Only say what would be removed. */
@@ -81,12 +92,14 @@ export interface GCOptions extends CommonOptions {
 }
 
 export interface UninstallOptions extends CheckOptions {
+  /** While waiting, make new owners wait and ask the present ones to leave. Without `wait`, it waits 4 seconds. */
+  drain?: boolean | undefined;
   /** Only say what would be removed. */
   dryRun?: boolean | undefined;
 }
 
 /** Says who holds each database, and what gc would do with it. */
-export function status(paths: Paths, options?: CommonOptions): Promise<Report & { state: State }>;
+export function status(paths: Paths, options?: StatusOptions): Promise<Report & { state: State; bytes_total: number }>;
 /** Says whether anyone has the databases open: see the report's `state`. */
 export function check(paths: Paths, options?: CheckOptions): Promise<Report & { state: State }>;
 /** Removes the databases that nobody has open and whose lifetime has ended. */
@@ -125,12 +138,22 @@ export interface Database {
   lifetime_lapsed?: string;
   bytes: number;
   last_used?: string;
-  action: "kept" | "removed" | "would-remove" | "failed";
+  action: "kept" | "removed" | "would-remove" | "moved" | "failed";
   cause: string;
   reason: string;
   needs_trust?: boolean;
   due: boolean;
   owners: Holder[];
+  /** The owner that left last. Only its label may be known. */
+  last_owner?: Holder;
+  crashed?: boolean;
+  /** The size of a leftover WAL or journal. */
+  log_bytes?: number;
+  bytes_shrunk?: number;
+  in_trash?: boolean;
+  /** Where in the trash it goes. */
+  to?: string;
+  to_base64?: string;
 }
 
 /** What the command prints with --json. */
@@ -138,6 +161,7 @@ export interface Report {
   databases: Database[];
   state?: State;
   bytes_freed?: number;
+  bytes_total?: number;
   bytes_over_limit?: number;
   lone_sidecars?: Database[];
   unreadable?: { path: string; path_base64?: string; reason: string }[];

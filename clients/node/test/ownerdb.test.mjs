@@ -53,6 +53,18 @@ test("import and require give the same things", () => {
   assert.deepEqual({ ...ownerdb }, { ...require("ownerdb") });
 });
 
+test("a drain asks the owner, which gives up one database and keeps the other", async (t) => {
+  const [dir, path] = folder(t);
+  const [claim, other] = await Promise.all([own(path), own(join(dir, "b.db"))]);
+  write(path);
+  claim.on("asked", () => claim.release());
+  other.on("asked", () => other.release());
+  await uninstall(path, { drain: true, wait: "1m" });
+  assert.ok(!fs.existsSync(path));
+  assert.equal((await status(dir, { state: "in-use", sort: "size" })).databases.length, 1);
+  await other.release();
+});
+
 test("a claim names this process, and holds until it is released", async (t) => {
   const [dir] = folder(t);
   const path = join(dir, "new folder", "é.db");

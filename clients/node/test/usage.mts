@@ -5,6 +5,7 @@ export async function serve(path: string): Promise<Holder | number> {
   try {
     await using claim = await own(path, { label: "web", lifetime: "14d", singleton: true, readyWithin: 30_000 });
     claim.on("lost", (error) => console.error(error.message));
+    claim.on("asked", () => void claim.release());
     await claim.ready();
   } catch (error) {
     if (error instanceof SingletonError) return error.holder;

@@ -14,7 +14,7 @@ from ._errors import HelperError, OwnerdbError
 from ._helper import Helper
 from ._input import Duration, Path, Timeout, option_items, path_text
 
-Event = Literal["lost"]
+Event = Literal["lost", "asked"]
 
 _log = logging.getLogger("ownerdb")
 _numbers = itertools.count(1)
@@ -87,8 +87,13 @@ class Claim:
         self._release(wait=True)
 
     def on(self, event: Event, listener: Callable[[], object]) -> None:
-        """Calls the listener, on a new thread, when the event happens."""
+        """Calls the listener, on a new thread, when the event happens.
+
+        "asked" says that a drain is waiting for the database: to give way, close it and release the claim.
+        """
         self._listeners.append((event, listener))
+        if event == "asked" and self._number in _client.held:  # the helper looks out for a drain only on request
+            self._tell("listen")
 
     def __enter__(self) -> "Claim":
         return self
@@ -97,7 +102,8 @@ class Claim:
         self.release()
 
     def _request(self) -> dict[str, object]:
-        return {"op": "own", "claim": self._number, "ready": self._ready, **self._target}
+        listen = any(event == "asked" for event, _ in self._listeners)
+        return {"op": "own", "claim": self._number, "ready": self._ready, "listen": listen, **self._target}
 
     def _take(self) -> None:
         answers: queue.SimpleQueue[OwnerdbError | None] = queue.SimpleQueue()
@@ -143,7 +149,7 @@ class Claim:
         if not sys.is_finalizing() and _client.held.pop(self._number, None) is not None:
             self._tell("release", wait=wait)
 
-    def _tell(self, op: Literal["ready", "release"], *, wait: bool = True) -> None:
+    def _tell(self, op: Literal["ready", "listen", "release"], *, wait: bool = True) -> None:
         answers: queue.SimpleQueue[OwnerdbError | None] = queue.SimpleQueue()
         with _client.lock:
             if not _client.helper:

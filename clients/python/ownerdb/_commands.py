@@ -4,19 +4,25 @@ import json
 import os
 import subprocess
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from ._binary import binary, cannot_start
 from ._errors import NotFreeError, OptionError, OwnerdbError
 from ._input import Duration, Path, Timeout, option_items, path_text
-from ._report import Report
+from ._report import Report, State
 
 Paths = Path | Iterable[Path]
 
 _USAGE, _IN_USE, _UNKNOWN = 2, 3, 4
 
 
-def status(paths: Paths, *, trust_locks: bool = False) -> Report:
+def status(
+    paths: Paths,
+    *,
+    sort: Literal["size", "idle", "path"] | None = None,
+    state: State | Sequence[State] = (),
+    trust_locks: bool = False,
+) -> Report:
     """Says who holds each database, and what gc would do with it."""
     return _run(["status"], [], **locals())
 
@@ -41,11 +47,13 @@ def gc(
     ignore_lifetimes: bool = False,
     unmanaged: bool = False,
     exclude: str | Sequence[str] = (),
+    trash: Path | None = None,
     missing_ok: bool = False,
     dry_run: bool = False,
     trust_locks: bool = False,
 ) -> Report:
     """Removes the databases that nobody has open and whose lifetime has ended."""
+    trash = None if trash is None else path_text(trash)
     return _run(["gc", "--yes"], [_UNKNOWN], **locals())
 
 
@@ -53,6 +61,7 @@ def uninstall(
     paths: Paths,
     *,
     wait: Timeout | None = None,
+    drain: bool = False,
     missing_ok: bool = False,
     dry_run: bool = False,
     trust_locks: bool = False,

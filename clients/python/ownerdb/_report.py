@@ -31,7 +31,7 @@ class _Database(TypedDict):
     managed: bool
     lifetime: str
     bytes: int
-    action: Literal["kept", "removed", "would-remove", "failed"]
+    action: Literal["kept", "removed", "would-remove", "moved", "failed"]
     cause: str
     reason: str
     due: bool
@@ -47,6 +47,13 @@ class Database(_Database, total=False):
     lifetime_lapsed: str
     last_used: str
     needs_trust: bool
+    last_owner: Holder
+    crashed: bool
+    log_bytes: int
+    bytes_shrunk: int
+    in_trash: bool
+    to: str
+    to_base64: str
 
 
 class _Problem(TypedDict):
@@ -69,6 +76,7 @@ class Report(_Report, total=False):
 
     state: State
     bytes_freed: int
+    bytes_total: int
     bytes_over_limit: int
     lone_sidecars: list[Database]
     unreadable: list[Problem]

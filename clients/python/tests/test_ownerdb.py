@@ -56,6 +56,26 @@ class Test(unittest.TestCase):
             self.assertLess(time.monotonic(), deadline)
             time.sleep(0.01)
 
+    def test_a_drain_asks_each_time_and_gets_the_database(self):
+        db = ownerdb.connect(self.path, check_same_thread=False)
+        db.execute("CREATE TABLE t(x)")
+        asked = []
+        db.claim.on("asked", lambda: asked.append(True))
+        while not asked:
+            with self.assertRaises(ownerdb.NotFreeError):
+                ownerdb.uninstall(self.path, drain=True, wait=0.3)
+        db.claim.on("asked", db.close)
+        time.sleep(0.2)  # for the helper to see that the first drain has ended
+        ownerdb.uninstall(self.path, drain=True, wait=60)
+        self.assertEqual(os.listdir(self.dir), [])
+
+    def test_trash_and_the_options_of_status(self):
+        ownerdb.connect(self.path, label="web", lifetime="ephemeral").execute("CREATE TABLE t(x)").connection.close()
+        [moved] = ownerdb.gc(self.dir, trash=self.dir / "trash")["databases"]
+        self.assertEqual((moved["action"], moved["last_owner"]["label"]), ("moved", "web"))
+        [listed] = ownerdb.status(self.dir, sort="size", state=["free"])["databases"]
+        self.assertEqual((listed["path"], listed["in_trash"]), (moved["to"], True))
+
     def test_a_claim_names_this_process_and_holds_until_released(self):
         with ownerdb.own(self.path, label="wéb", lifetime="ephemeral") as claim:
             self.assertFalse(self.path.exists())
@@ -180,6 +200,7 @@ time.sleep(600)""")
 
     def test_every_option_of_the_commands_is_one_that_the_binary_knows(self):
         values = {"wait": 0.01, "older_than": timedelta(days=1), "min_idle": "1m", "max_size": 10**9, "exclude": ["a"]}
+        values |= {"sort": "size", "state": "free", "trash": self.dir / "trash"}
         for call in [ownerdb.status, ownerdb.check, ownerdb.gc, ownerdb.uninstall]:
             options = {name: values.get(name, True) for name in call.__kwdefaults__}
             self.assertEqual(call(self.dir, **options)["databases"], [])
