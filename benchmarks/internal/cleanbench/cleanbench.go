@@ -231,14 +231,22 @@ func peakMemory(args []string) (peak int, err error) {
 	if err = errors.Join(err, cmd.Start()); err != nil {
 		return 0, err
 	}
-	highWater := regexp.MustCompile(`VmHWM:\s*(\d+)`)
 	for err == nil {
 		_, err = io.CopyN(io.Discard, out, 64<<10)
-		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
-		if match := highWater.FindSubmatch(status); match != nil {
-			kib, _ := strconv.Atoi(string(match[1]))
-			peak = kib << 10
-		}
+		peak = max(peak, highWater(cmd.Process.Pid))
 	}
 	return peak, cmd.Wait()
+}
+
+var highWaterLine = regexp.MustCompile(`VmHWM:\s*(\d+)`)
+
+// highWater returns the most memory that a process has had resident, or 0 once it has ended.
+func highWater(pid int) int {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	match := highWaterLine.FindSubmatch(status)
+	if match == nil {
+		return 0
+	}
+	kib, _ := strconv.Atoi(string(match[1]))
+	return kib << 10
 }
