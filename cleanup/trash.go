@@ -28,7 +28,7 @@ func (c *collector) findTrash() (err error) {
 			return fmt.Errorf("%s is in the trash %s; the trash is emptied by a gc that has none", r.typed, c.options.Trash)
 		}
 	}
-	c.exclude = append(c.exclude, quoteGlob(c.trash))
+	c.exclude = append(c.exclude, quoteGlob(fold(c.trash)))
 	return nil
 }
 

@@ -23,8 +23,11 @@ import (
 
 // Each commit moves money between rows all over the file, so a torn copy has another sum.
 func TestBackupUnderConstantWrites(t *testing.T) {
-	for _, mode := range []string{"wal", "delete", "persist"} {
+	for _, mode := range []string{"wal", "delete", "truncate", "persist"} {
 		t.Run(mode, func(t *testing.T) {
+			if mode == "delete" && runtime.GOOS == "windows" {
+				t.Skip("under Wine, any look at a journal that is being deleted can fail the writer's next commit")
+			}
 			dir, path := newDB(t)
 			db := open(t, path+"?_synchronous=off&_busy_timeout=60000&_journal_mode="+mode+"&_pragma=wal_autocheckpoint(20)")
 			_, err := db.Exec(`CREATE TABLE t(id INTEGER PRIMARY KEY, n, pad); CREATE INDEX i ON t(n); CREATE TABLE commits(n);
