@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/ownerdb/ownerdb/internal/failpoint"
@@ -205,7 +204,7 @@ func (m *move) renameDatabase(ctx context.Context) error {
 		if backErr := osfile.Anywhere.Rename(m.Path, path); backErr != nil {
 			return fmt.Errorf("it was opened during the move, and is now at %s: %w", m.Path, backErr)
 		}
-		l.handles[DB].File.Moved(l.Dir, l.Name)
+		l.movedBack()
 	}
 	l.noteRenames(before)
 	return err
@@ -246,32 +245,6 @@ func (m *move) end() {
 	}
 	to.Release()
 	to.Dir.Close()
-}
-
-// confirmAlone makes sure that nobody had opened the database when it was renamed to path.
-func (l *Locked) confirmAlone(ctx context.Context, path string) error {
-	file := l.handles[DB].File
-	info, same, err := file.Confirm()
-	if err != nil {
-		return err
-	}
-	if !l.Answer.ByScan {
-		if !same || file.Lease() != nil {
-			return ErrInUse
-		}
-		return nil
-	}
-	holders, err := inuse.Scan(ctx, inuse.Files{info.ID: path})
-	if err != nil {
-		return err
-	}
-	stranger := slices.ContainsFunc(holders[info.ID], func(pid int) bool { return pid != os.Getpid() })
-	// A program may also have come, written and gone.
-	now, err := Stat(l.Dir, l.Name, Companions, Member.Name)
-	if now[DB].Info, _ = file.Stat(); !same || stranger || inuse.OpenHere()[info.ID] > 1 || now.Written() != l.Files.Written() {
-		return ErrInUse
-	}
-	return err
 }
 
 // noteRenames takes the mark off a database that has its name after all. before is the header as it held at first.

@@ -240,6 +240,9 @@ func (f *Family) UsedAside() bool { return f.Asides.Present() != 0 && !f.asidesA
 
 // NeedsRecovery reports whether [Lock] has something to finish: an idle clock to start, a mark or a watch.
 func (f *Family) NeedsRecovery() bool {
+	if osfile.MacOS && f.Seen&HasAside != 0 && Exists(f.Dir.Join(f.Name+spareSuffix)) {
+		return true
+	}
 	h := f.Header()
 	return h.Open || h.Marked() || f.Asides.Present() != 0
 }

@@ -108,7 +108,7 @@ func (l *Locked) swap(ctx context.Context, draft *Draft) error {
 	if backErr := osfile.Exchange(draft.Path, path); backErr != nil {
 		return errors.Join(err, backErr)
 	}
-	l.handles[DB].File.Moved(l.Dir, l.Name)
+	l.movedBack()
 	l.noteRenames(before)
 	return err
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/ownerdb/ownerdb/internal/sidecar"
 )
 
-// How a removal makes sure that nobody has opened the files which it has renamed aside.
+// How a removal, a move or a restore makes sure that nobody has opened the files which it has renamed.
 
 // letGo closes the database on macOS, whose kernel counts this process's handle like any other. The pin is no loss:
 // a claim cannot confirm its own while the database is aside. First the handle shows whether asking by a link works.
@@ -41,10 +41,7 @@ func (r *removal) stillAlone(m Member) (err error) {
 	case !r.Answer.ByScan:
 		err = r.handles[m].File.Lease()
 	}
-	if errors.Is(err, osfile.ErrBusy) {
-		return ErrInUse
-	}
-	return err
+	return inUseIfBusy(err)
 }
 
 // scanAside finds the other processes that hold files of the families about which the kernel cannot be asked.
@@ -110,6 +107,59 @@ func (r *removal) confirmUnwritten() error {
 		return now[m].Size > 0 && now[m].Print() != r.Files[m].Print() && !slices.Contains(r.Strangers, m.Name(r.Name))
 	})
 	if db.Modified != r.Files[DB].Modified || logged && r.nameIsFree() == nil { // or else it is a newcomer's log
+		return ErrInUse
+	}
+	return err
+}
+
+// confirmAlone makes sure that nobody had opened the database when it was renamed to path.
+// On macOS it closes the database, as [removal.letGo] does.
+func (l *Locked) confirmAlone(ctx context.Context, path string) error {
+	file := l.handles[DB].File
+	_, same, err := file.Confirm()
+	switch {
+	case err != nil:
+		return err
+	case !same || !l.Answer.ByScan && file.Lease() != nil:
+		return ErrInUse
+	case !l.Answer.ByScan:
+		return nil
+	}
+	if err := l.aloneWithoutLease(ctx, path); err != nil {
+		return err
+	}
+	// A program may also have come, written and gone.
+	now, err := Stat(l.Dir, l.Name, Companions, Member.Name)
+	if now[DB], _ = StatFile(osfile.Anywhere, path); now.Written() != l.Files.Written() {
+		return ErrInUse
+	}
+	return err
+}
+
+func (l *Locked) aloneWithoutLease(ctx context.Context, path string) error {
+	ask := func() error { return osfile.Anywhere.AskByLink(path, l.Dir.Join(l.Name+spareSuffix)) }
+	if errors.Is(ask(), osfile.ErrBusy) {
+		l.close(DB)
+		inuse.CloseParked()
+		return inUseIfBusy(ask())
+	}
+	id := l.Files[DB].ID
+	holders, err := inuse.Scan(ctx, inuse.Files{id: path})
+	if slices.ContainsFunc(holders[id], func(pid int) bool { return pid != os.Getpid() }) || inuse.OpenHere()[id] > 1 {
+		return ErrInUse
+	}
+	return err
+}
+
+// movedBack is for a database that has its own name again after [Locked.confirmAlone].
+func (l *Locked) movedBack() {
+	if h := l.handles[DB]; h != nil {
+		h.File.Moved(l.Dir, l.Name)
+	}
+}
+
+func inUseIfBusy(err error) error {
+	if errors.Is(err, osfile.ErrBusy) {
 		return ErrInUse
 	}
 	return err

@@ -35,6 +35,28 @@ func TestFileThatRootHasOpenKeepsTheWholeFamily(t *testing.T) {
 	})
 }
 
+func TestDatabaseThatRootHasOpenIsNeitherMovedNorReplaced(t *testing.T) {
+	t.Parallel()
+	each(t, []string{"move", "trash", "restore"}, func(t *testing.T, how string) {
+		dir, db := alicesDB(t)
+		other := filepath.Join(dir, "other.db")
+		writeAs(t, alice, db+ephemeral)
+		writeAs(t, alice, other+"?_owner_guest=1")
+		start(t, holdOpen(db))
+		switch how {
+		case "move":
+			exits(t, 3, as(alice, ownerdb("move", db, filepath.Join(dir, "b.db"))))
+		case "trash":
+			if d := only(t, 0, as(alice, ownerdb("gc", db, "--trash", filepath.Join(dir, "trash")))); d.State != cleanup.InUse {
+				t.Fatalf("%+v", d)
+			}
+		case "restore":
+			exits(t, 3, as(alice, ownerdb("restore", other, db)))
+		}
+		wantFiles(t, dir, "a.db a.db-owner other.db")
+	})
+}
+
 func TestEmptySidecarThatRootHasOpenIsLeftAlone(t *testing.T) {
 	t.Parallel()
 	dir, db := alicesDB(t)

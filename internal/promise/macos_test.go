@@ -81,6 +81,15 @@ func TestGCKilledWhileItAsksTheKernel(t *testing.T) {
 	wantFiles(t, dir, "")
 }
 
+func TestLinkThatAKilledRestoreLeavesIsRemoved(t *testing.T) {
+	t.Parallel()
+	dir, db := newDB(t)
+	closed(t, db)
+	testdb.Must(t, os.Link(db, db+"-owner~4"))
+	exits(t, 0, ownerdb("gc", dir))
+	wantFiles(t, dir, "a.db a.db-owner")
+}
+
 func TestFilesThatAppearDuringAScanAreScannedToo(t *testing.T) {
 	t.Parallel()
 	each(t, []string{"free", "open", "again and again"}, func(t *testing.T, name string) {
