@@ -51,6 +51,7 @@ func (c *conn) Restore(ctx context.Context, name string) error {
 			return err
 		}
 		c.cache.suspect()
+		c.takeTurn()
 		return c.engine.Restore("main", uri)
 	})
 }
@@ -86,6 +87,7 @@ func (c *conn) visit(ctx context.Context, name string, readOnly bool, f func(uri
 	if err := c.enter(c.interrupt(ctx)); err != nil {
 		return err
 	}
+	c.endKeptRead()
 	if !config.Memory && sameFile(config.Path, c.engine.Filename("main").String()) {
 		return fmt.Errorf("ownerdb: %s is the database itself", config.Path)
 	}
@@ -107,7 +109,7 @@ func (c *conn) checkNotEmpty(uri string) error {
 	}
 	defer source.Close()
 	source.SetInterrupt(c.engine.GetInterrupt())
-	if err := source.BusyTimeout(c.busyTimeout()); err != nil {
+	if err := source.BusyTimeout(c.settings().busyTimeout); err != nil {
 		return err
 	}
 	pages, err := firstColumn(source, "PRAGMA page_count")

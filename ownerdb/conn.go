@@ -5,8 +5,10 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
+	"runtime/debug"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ncruces/go-sqlite3"
 
@@ -27,10 +29,20 @@ type conn struct {
 	tx     txState
 	loaded [len(extensions)]bool
 
+	peers        *peers
+	turn         turnState
+	set          settings
+	kept         keptRead
+	walPages     int          // the WAL's length after a commit that checkpointIfDue has yet to see
+	readingSince atomic.Int64 // the peers' era in which its transaction began, or 0
+	altered      bool         // it may have a setting, a temporary table or an attachment of its own
+	spare        bool         // database/sql has closed it, and the pool has kept it
+
 	background either // interrupts the calls that have no context of their own
 
 	running *statement // what the current call is using
 	began   bool       // the current call has begun a transaction
+	faults  bool       // the caller's own debug.SetPanicOnFault
 	wrecked bool       // a panic has unwound the engine, which must not run again
 
 	unread    []*rows
@@ -60,6 +72,7 @@ var errConnClosed = errors.New("ownerdb: the connection is closed")
 // returns, the caller must have deferred leave.
 func (c *conn) enter(interrupt context.Context) error {
 	c.mu.Lock()
+	c.catchFaults()
 	if err := c.pool.stopped(); err != nil {
 		return err
 	}
@@ -69,6 +82,10 @@ func (c *conn) enter(interrupt context.Context) error {
 	c.engine.SetInterrupt(interrupt)
 	return nil
 }
+
+// catchFaults makes a failed read of a mapped file a panic, which survive turns
+// into an error, until settle. Otherwise it would end the process.
+func (c *conn) catchFaults() { c.faults = debug.SetPanicOnFault(true) }
 
 // leave ends a call made with ctx. It must be deferred directly.
 func (c *conn) leave(ctx context.Context, err *error) {
@@ -80,8 +97,12 @@ func (c *conn) leave(ctx context.Context, err *error) {
 // that the caller sees. A call that fails takes with it a transaction that it
 // began, which would otherwise swallow the writes of the connection's next user.
 func (c *conn) settle(ctx context.Context, panicked any, err *error) {
+	defer debug.SetPanicOnFault(c.faults)
 	if panicked != nil {
 		*err = c.survive(panicked)
+	}
+	if *err != nil && c.engine != nil {
+		c.endKeptRead()
 	}
 	if *err != nil && c.began && c.engine != nil {
 		_ = c.rollback() // *err is the cause
@@ -90,6 +111,7 @@ func (c *conn) settle(ctx context.Context, panicked any, err *error) {
 		c.giveBackMemory()
 	}
 	c.running, c.began = nil, false
+	c.reviewTurn()
 	if *err != nil {
 		*err = c.explain(ctx, *err)
 	}
@@ -141,8 +163,12 @@ func (c *conn) ResetSession(context.Context) error {
 }
 
 func (c *conn) Close() error {
+	defer c.pool.closeLoneSpares()
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.spare = c.spare || c.likeNew() && c.pool.keepSpare(c); c.spare {
+		return nil
+	}
 	_ = c.standIn.Close() // it holds nothing
 	c.standIn = nil
 	return fromEngine(c.shut())
@@ -174,12 +200,22 @@ func (c *conn) shut() error {
 }
 
 // closeEngine closes the engine's connection, which rolls back.
-func (c *conn) closeEngine() error {
+func (c *conn) closeEngine() (err error) {
 	engine := c.engine
 	if engine == nil {
 		return nil
 	}
-	c.engine, c.cache, c.lent, c.unread = nil, cache{}, false, nil
+	c.engine, c.cache, c.lent, c.unread, c.kept = nil, cache{}, false, nil, keptRead{}
+	defer c.leavePeers()
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if v := recover(); isFault(v) {
+			_ = engine.Close() // now it closes the files without running SQLite
+			err = errFault()
+		} else if v != nil {
+			panic(v)
+		}
+	}()
 	engine.SetInterrupt(c.pool.ctx)
 	if !c.wrecked {
 		// Finalizing an unfinished write would commit it.

@@ -1,6 +1,7 @@
 package ownerdb
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,6 +31,7 @@ func (c *conn) open(interrupt context.Context) (err error) {
 		return err
 	}
 	c.engine.SetInterrupt(interrupt)
+	c.joinPeers(cmp.Or(c.pool.memoryName, c.engine.Filename("main").String()))
 	c.cache.limit = config.CacheSize
 	c.heap, c.main = heap.Of(c.engine), c.fileOf("main")
 
@@ -40,6 +42,7 @@ func (c *conn) open(interrupt context.Context) (err error) {
 		return err
 	}
 	if hook := c.pool.onConnect; hook != nil {
+		c.forgetSettings()
 		if err := hook(c.engine); err != nil {
 			return fmt.Errorf("ownerdb: OnConnect: %w", err)
 		}
@@ -52,6 +55,7 @@ func (c *conn) open(interrupt context.Context) (err error) {
 			return err
 		}
 	}
+	c.altered = false
 	return nil
 }
 

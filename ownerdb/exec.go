@@ -24,7 +24,7 @@ func (c *conn) QueryContext(ctx context.Context, query string, args []driver.Nam
 	if err != nil {
 		return nil, err
 	}
-	return c.newRows(ctx, s, row), nil
+	return c.newRows(ctx, s, row)
 }
 
 // exec runs query to its end, and reports whether it had a statement.

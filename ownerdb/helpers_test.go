@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ownerdb/ownerdb/ownerdb"
 )
@@ -100,3 +101,15 @@ func expectError(t *testing.T, err error, part string) {
 }
 
 func errorOf[T any](_ T, err error) error { return err }
+
+// bothModes are the keys for each journal mode. Syncing would only slow the tests.
+var bothModes = []string{"?_sync=off&_journal=wal", "?_sync=off&_journal=delete"}
+
+func eventually(t *testing.T, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("it did not happen within a minute")
+		}
+	}
+}

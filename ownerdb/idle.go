@@ -26,16 +26,22 @@ func (c *conn) later(due *bool, pause time.Duration, f func()) {
 	*due = true
 	time.AfterFunc(pause, func() {
 		c.mu.Lock()
-		defer c.mu.Unlock()
 		*due = false
-		if c.engine == nil || c.lent {
-			return
-		}
-		var err error // nobody is there to tell
-		defer func() { c.settle(context.Background(), recover(), &err) }()
-		c.engine.SetInterrupt(c.pool.ctx)
-		f()
+		c.between(f)
 	})
+}
+
+// between runs f, unless the connection is closed or lent. It unlocks c.mu, which the caller has locked.
+func (c *conn) between(f func()) {
+	if c.engine == nil || c.lent {
+		c.mu.Unlock()
+		return
+	}
+	var err error // nobody is there to tell
+	c.catchFaults()
+	defer c.leave(context.Background(), &err)
+	c.engine.SetInterrupt(c.pool.ctx)
+	f()
 }
 
 // watchUnread notes rows that hold a read lock and have not been read yet.
@@ -63,7 +69,7 @@ func (c *conn) rewindUnread() {
 		case !r.overdue:
 			r.overdue = true
 			c.watchUnread(r)
-		case r.s.ReadOnly() && c.engine.GetAutocommit() && c.readersBlockWriters():
+		case r.s.readOnly && c.engine.GetAutocommit() && c.readersBlockWriters():
 			r.rewind()
 		}
 	}

@@ -8,8 +8,9 @@ import (
 
 // An ownedFile is a database that package vfs has opened.
 type ownedFile interface {
-	sqlitevfs.File
+	sqlitevfs.FileHasMoved
 	KnownMoved() bool
+	WALHeader(*[48]byte) bool
 }
 
 // fileOf returns the file of a schema, or nil if it has none that is owned.

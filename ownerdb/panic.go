@@ -13,7 +13,7 @@ import (
 const outOfMemory = "sqlite3: out of memory"
 
 // survive deals with the panic v, from the deferred call that recovered it.
-// Running out of memory becomes an error; any other panic goes on. The
+// Running out of memory, or a fault, becomes an error; any other panic goes on. The
 // connection stays usable unless the panic came through SQLite's own frames.
 func (c *conn) survive(v any) error {
 	if c.wrecked = c.wrecked || insideSQLite(); c.wrecked {
@@ -27,7 +27,20 @@ func (c *conn) survive(v any) error {
 	if err, ok := v.(error); refused || ok && err.Error() == outOfMemory {
 		return newError(sqlite3.NOMEM.ExtendedCode(), "out of memory")
 	}
+	if isFault(v) {
+		return errFault()
+	}
 	panic(v)
+}
+
+// isFault reports whether a panic came from memory that is mapped but cannot be read.
+func isFault(v any) bool {
+	_, ok := v.(interface{ Addr() uintptr })
+	return ok
+}
+
+func errFault() error {
+	return newError(sqlite3.IOERR_MMAP, "disk I/O error: a file of the database that is mapped into memory was truncated, or cannot be read")
 }
 
 // insideSQLite reports whether the panicking stack has a frame of SQLite's.

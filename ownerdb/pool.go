@@ -20,7 +20,7 @@ import (
 // A pool is the connector behind one [sql.DB]. It holds the claim, and knows
 // every connection, which database/sql forgets once they are in use.
 //
-// Lock order: conn.mu, then pool.closing or pool.mu.
+// Lock order: pool.sweeping, then conn.mu, then pool.closing or pool.mu.
 type pool struct {
 	config    *dsn.Config
 	onConnect func(*sqlite3.Conn) error
@@ -33,10 +33,12 @@ type pool struct {
 
 	proven atomic.Bool // a connection has read the database
 
-	closing sync.Mutex // held while the engine closes a connection
+	closing  sync.Mutex // held while the engine closes a connection
+	sweeping sync.Mutex // held while spares are closed
 
 	mu         sync.Mutex
 	conns      map[*conn]struct{} // open or opening
+	spares     spares             // among conns
 	closed     bool               // no new connections
 	releaseErr error
 }
@@ -65,6 +67,9 @@ func newPool(ctx context.Context, name string, o Options) (*pool, error) {
 func (p *pool) Driver() driver.Driver { return Driver{} }
 
 func (p *pool) Connect(ctx context.Context) (_ driver.Conn, err error) {
+	if c := p.takeSpare(); c != nil {
+		return c, nil
+	}
 	c := &conn{pool: p}
 	c.background = either{Context: context.Background(), pool: p.ctx, conn: c}
 	c.mu.Lock()
@@ -79,6 +84,7 @@ func (p *pool) Connect(ctx context.Context) (_ driver.Conn, err error) {
 			p.remove(c, ctx.Err() == nil && p.stopped() == nil && !errors.Is(err, sqlite3.BUSY))
 		}
 	}()
+	c.catchFaults()
 	defer func() { c.settle(ctx, recover(), &err) }()
 	if err := c.open(c.interrupt(ctx)); err != nil {
 		return nil, err
@@ -120,11 +126,15 @@ func (p *pool) remove(c *conn, failedForGood bool) {
 // working, and the claim lasts as long as they do.
 func (p *pool) Close() error {
 	p.mu.Lock()
-	defer p.mu.Unlock()
 	if !p.closed {
 		p.closed = true
 		p.releaseIfUnused()
 	}
+	p.mu.Unlock()
+	p.closeLoneSpares()
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	return p.releaseErr
 }
 

@@ -129,7 +129,7 @@ func (p *prepared) QueryContext(ctx context.Context, args []driver.NamedValue) (
 	if err != nil {
 		return nil, err
 	}
-	return c.newRows(ctx, s, row), nil
+	return c.newRows(ctx, s, row)
 }
 
 func (p *prepared) Exec(args []driver.Value) (driver.Result, error) {

@@ -51,7 +51,12 @@ func (c *conn) lend() (engine *sqlite3.Conn, err error) {
 	if err := c.enter(c.pool.ctx); err != nil {
 		return nil, err
 	}
-	c.lent = true
+	c.endKeptRead()
+	finalize(c.kept.holder)
+	c.kept.holder = nil
+	c.releaseTurn() // the driver will not see the transaction end
+	c.forgetSettings()
+	c.lent, c.altered = true, true
 	c.cache.suspect()
 	_ = c.loadExtensions() // a statement that needs one will say so
 	return c.engine, nil

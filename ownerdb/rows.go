@@ -17,6 +17,7 @@ type rows struct {
 	interrupt context.Context
 	columns   *columns
 	slab      slab
+	changes   int64 // the connection's total when a write returned its rows
 
 	// The caller may write to what Columns returns, so it gets a copy.
 	names []string
@@ -36,8 +37,17 @@ var _ interface {
 } = (*rows)(nil)
 
 // newRows returns the rows of a statement that has taken its first step.
-func (c *conn) newRows(ctx context.Context, s *statement, row bool) *rows {
+// This is the last moment at which the context undoes a write.
+func (c *conn) newRows(ctx context.Context, s *statement, row bool) (driver.Rows, error) {
 	r := &rows{c: c, s: s, ctx: ctx, interrupt: c.engine.GetInterrupt(), ended: !row, began: c.began}
+	if row && s.unfinishedWrite() {
+		if err := ctx.Err(); err != nil {
+			c.undo(s)
+			_ = c.release(s) // err is the cause
+			return nil, err
+		}
+		r.changes = c.engine.TotalChanges()
+	}
 	r.names = r.few[:0]
 	if s != nil {
 		r.columns = s.describe(&c.pool.config.Times)
@@ -45,8 +55,10 @@ func (c *conn) newRows(ctx context.Context, s *statement, row bool) *rows {
 	}
 	if row {
 		c.watchUnread(r)
+	} else {
+		c.checkpointIfDue() // while a write still has the turn
 	}
-	return r
+	return r, nil
 }
 
 // rewind gives up the read lock of rows that nobody has read. If they are read
@@ -72,8 +84,8 @@ func (r *rows) Close() (err error) {
 	err = c.enter(r.interrupt)
 	ended := r.ended
 	r.s, r.ended = nil, true
+	c.forgetUnread(r)
 	if err == nil {
-		c.forgetUnread(r)
 		err = r.release(s, ended)
 	}
 	if ended {
@@ -82,27 +94,29 @@ func (r *rows) Close() (err error) {
 	return err
 }
 
-// release commits an unfinished write, unless the caller is about to be told
-// that its context has ended.
+// release commits an unfinished write, even if the context has ended: that is
+// also how a caller who has what it needs leaves rows, and sees no error.
 //
-// After exactly one row there is no knowing: that is what [sql.Row.Scan] reads,
-// and it can report success although the context ends before it closes the
-// rows. Then the write stands, since a lost write is worse than a false error.
+// A transaction that the query began does end with the context, unless exactly
+// one row was read: [sql.Row.Scan] may have reported success.
 func (r *rows) release(s *statement, ended bool) error {
 	c := r.c
-	if ended {
-		return c.release(s)
+	if err := r.ctx.Err(); err != nil && !ended && r.began && r.returned != 1 {
+		c.began = true
+		_ = c.release(s) // err is the cause
+		return err
 	}
-	if err := r.ctx.Err(); err != nil && (r.began || s.unfinishedWrite()) {
-		if r.returned != 1 {
-			c.began = r.began
-			c.undo(s)
-			_ = c.release(s) // err is the cause
-			return err
-		}
+	r.protectWrite(s)
+	return c.release(s)
+}
+
+// protectWrite keeps the context from undoing a write that Query has reported
+// as done. It may still end the wait for the commit, unless another statement's
+// changes are waiting for that commit too.
+func (r *rows) protectWrite(s *statement) {
+	if c := r.c; s.unfinishedWrite() && (r.ctx.Err() != nil || c.engine.TotalChanges() != r.changes) {
 		c.engine.SetInterrupt(c.pool.ctx)
 	}
-	return c.release(s)
 }
 
 func (r *rows) Next(dest []driver.Value) error {
@@ -125,10 +139,12 @@ func (r *rows) step(dest []driver.Value) (err error) {
 		return err
 	}
 	c.running, c.began = s, r.began
+	r.protectWrite(s)
 	if r.returned == 0 {
 		err = r.first()
 	} else if r.ended = !s.Step(); r.ended {
 		err = s.Err()
+		c.checkpointIfDue() // while a write still has the turn
 	}
 	if err == nil && !r.ended {
 		for i, reading := range r.columns.readings {
@@ -147,8 +163,9 @@ func (r *rows) step(dest []driver.Value) (err error) {
 func (r *rows) first() error {
 	r.c.forgetUnread(r)
 	if !r.rewound {
-		return r.ctx.Err()
+		return nil
 	}
+	r.c.noteReading()
 	if r.ended = !r.s.Step(); r.ended {
 		return r.s.Err()
 	}

@@ -19,6 +19,10 @@ type statement struct {
 	source        [1]sqltext.Statement
 	columns       *columns
 
+	readOnly    bool
+	targetKnown bool // see writesMain
+	toMain      bool
+
 	reusable bool   // it may run again, while the cache's epoch lasts
 	epoch    uint64 // when it was compiled
 	inUse    bool
@@ -50,16 +54,17 @@ func (c *conn) acquire(key string, source sqltext.Statement) (*statement, error)
 
 // compile compiles source, to be reusable if keep is set and that is safe.
 func (c *conn) compile(source sqltext.Statement, keep bool) (_ *statement, err error) {
+	c.endKeptRead() // it may have an old schema
 	switch source.Kind {
 	case sqltext.Data:
 		if keep {
 			keep, err = c.settled()
 		}
 	case sqltext.Pragma, sqltext.Other:
-		keep = false
+		keep, c.altered = false, true
 		c.cache.flush()
-		if source.Kind == sqltext.Pragma && source.PragmaName() == "defer_foreign_keys" {
-			c.cache.deferred = true
+		if source.Kind == sqltext.Pragma {
+			c.beforePragma(source.PragmaName())
 		}
 	}
 	if err == nil {
@@ -86,10 +91,23 @@ func (c *conn) compile(source sqltext.Statement, keep bool) (_ *statement, err e
 		return nil, fmt.Errorf("ownerdb: cannot tell where this statement and its parameters end: %.80q", source.Text)
 	}
 	return &statement{
-		Stmt: stmt, source: [1]sqltext.Statement{source},
+		Stmt: stmt, source: [1]sqltext.Statement{source}, readOnly: stmt.ReadOnly(),
 		reusable: keep, epoch: c.cache.epoch, inUse: true,
 	}, nil
 }
+
+func (c *conn) beforePragma(name string) {
+	switch name {
+	case "defer_foreign_keys":
+		c.cache.deferred = true
+	case "busy_timeout", "query_only", "wal_autocheckpoint":
+		c.forgetSettings()
+	case "wal_checkpoint":
+		c.endKeptReads()
+	}
+}
+
+const firstAttached = 2 // the number of a schema, after main and temp
 
 // settled reports whether a statement compiled now may be kept; see [cache].
 func (c *conn) settled() (bool, error) {
@@ -100,7 +118,6 @@ func (c *conn) settled() (bool, error) {
 		}
 		c.cache.deferred = len(on) != 1 || on[0] != "0"
 	}
-	const firstAttached = 2 // after main and temp
 	return !c.cache.deferred && c.engine.DBName(firstAttached) == "", nil
 }
 
@@ -111,6 +128,7 @@ func (c *conn) release(s *statement) error {
 		return nil
 	}
 	c.running = s
+	commits := s.unfinishedWrite() && c.engine.GetAutocommit()
 	err := s.Reset()
 	s.inUse = false
 	if !s.cached() && !s.owned {
@@ -118,13 +136,18 @@ func (c *conn) release(s *statement) error {
 	} else if len(s.source[0].Params) > 0 {
 		_ = s.ClearBindings() // frees large values; it cannot fail
 	}
+	if commits && c.set.checkpointEvery > 0 {
+		_ = c.engine.Exec("SELECT 0") // SQLite calls the WAL hook only when a statement runs to its end
+	}
+	c.checkpointIfDue()
+	c.reviewTurn()
 	return err
 }
 
 // unfinishedWrite reports whether s has changed rows and has more to return,
 // as with RETURNING.
 func (s *statement) unfinishedWrite() bool {
-	return s.Stmt != nil && s.source[0].Kind == sqltext.Data && !s.ReadOnly() && s.Busy()
+	return s.Stmt != nil && s.source[0].Kind == sqltext.Data && !s.readOnly && s.Busy()
 }
 
 // undo comes before the release of a statement whose caller gets an error. If
@@ -153,9 +176,11 @@ func (c *conn) start(s *statement, args *arguments) (row bool, err error) {
 		err = args.bind(s, &c.pool.config.Times)
 	}
 	if err == nil {
-		row = s.Step()
+		c.prepareRead(s)
+		row = c.stepInTurn(s)
 		if err = s.Err(); err != nil {
 			row, err = c.retry(s, err)
+			c.turn.unused = c.turn.held != notHeld && errors.Is(err, sqlite3.BUSY)
 		}
 	}
 	if err != nil {
@@ -178,15 +203,12 @@ func (c *conn) retry(s *statement, err error) (bool, error) {
 		}
 	}
 
-	// Two connections that both switch a file to WAL each hold a read lock
-	// and want the write lock. SQLite fails one without waiting.
-	source := s.source[0]
-	if !errors.Is(err, sqlite3.BUSY) || source.Kind != sqltext.Pragma ||
-		source.PragmaName() != "journal_mode" || !c.engine.GetAutocommit() {
+	locked := func() bool { return errors.Is(err, sqlite3.BUSY) && !errors.Is(err, sqlite3.BUSY_SNAPSHOT) }
+	if !locked() || !c.failedWithoutWaiting(s) {
 		return false, err
 	}
-	for deadline := time.Now().Add(c.busyTimeout()); errors.Is(err, sqlite3.BUSY) && time.Now().Before(deadline); {
-		_ = s.Reset() // drops the read lock
+	for deadline := time.Now().Add(c.settings().busyTimeout); locked() && time.Now().Before(deadline); {
+		_ = s.Reset() // outside a transaction, drops the read lock
 		time.Sleep(rand.N(2 * time.Millisecond))
 		if row := again(); err == nil {
 			return row, nil
@@ -195,8 +217,14 @@ func (c *conn) retry(s *statement, err error) (bool, error) {
 	return false, err
 }
 
-func (c *conn) busyTimeout() time.Duration {
-	ms, _ := c.ask("PRAGMA busy_timeout")
-	timeout, _ := time.ParseDuration(strings.Join(ms, "") + "ms")
-	return timeout
+// failedWithoutWaiting reports whether s found the database locked where SQLite
+// does not wait, because s has a read lock, and yet waiting can succeed.
+func (c *conn) failedWithoutWaiting(s *statement) bool {
+	source := s.source[0]
+	if c.engine.GetAutocommit() {
+		// Two connections are both switching a file to WAL.
+		return source.Kind == sqltext.Pragma && source.PragmaName() == "journal_mode"
+	}
+	// In WAL mode a reader or a checkpoint can hold the write lock for a moment, and commit nothing.
+	return c.turn.held == taken && c.mainState() == sqlite3.TXN_READ && c.inWAL()
 }

@@ -30,6 +30,8 @@ type target struct {
 	owner  *vfs.Owner
 	uri    string    // opens the database through the owner
 	memory io.Closer // keeps an in-memory database while no connection does
+
+	memoryName string // that database's, within the process
 }
 
 // claim returns a target, which holds the database if it exists.
@@ -53,6 +55,7 @@ func claim(ctx context.Context, config *dsn.Config, o vfs.Options) (t target, er
 		through = "ownerdb-memory-" + config.VFS
 		sqlitevfs.Register(through, memory.Wrap(vfs.Wrap(base)))
 		path, t.memory = memory.Hold(config.SharedName())
+		t.memoryName = path
 	case path != "":
 		if plainFiles(config) {
 			path = absolute(path)

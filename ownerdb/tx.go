@@ -20,7 +20,7 @@ func (t *txState) admit(s *statement) error {
 	switch {
 	case t.aborted:
 		return errAborted()
-	case t.readOnly && !s.ReadOnly():
+	case t.readOnly && !s.readOnly:
 		// PRAGMA query_only would do, but it expires every compiled statement.
 		return newError(sqlite3.READONLY.ExtendedCode(), "attempt to write in a read-only transaction")
 	}

@@ -86,14 +86,8 @@ func TestACancelledWriteWithRowsCommitsNothing(t *testing.T) {
 		"QueryRow": func(ctx context.Context, _ func(), db *sql.DB) error {
 			return db.QueryRowContext(ctx, insert+"cancel()").Scan(new(any))
 		},
-		"a loop over rows": func(ctx context.Context, cancel func(), db *sql.DB) error {
-			rows := must(db.QueryContext(ctx, insert+"a"))
-			defer rows.Close()
-			rows.Next()
-			rows.Next()
-			cancel()
-			rows.Next()
-			return rows.Err()
+		"Query": func(ctx context.Context, _ func(), db *sql.DB) error {
+			return errorOf(db.QueryContext(ctx, insert+"cancel()"))
 		},
 	} {
 		ctx, cancel := context.WithCancel(t.Context())
@@ -104,6 +98,40 @@ func TestACancelledWriteWithRowsCommitsNothing(t *testing.T) {
 		}
 		expect(t, db, "4", "INSERT INTO t VALUES (4); SELECT a FROM t")
 	}
+}
+
+func TestAWriteWithRowsStandsOnceQueryHasReturned(t *testing.T) {
+	for _, journal := range bothModes {
+		for fetched := range 4 {
+			c := must(single(t, newTable(t)+journal).Conn(t.Context()))
+			ctx, cancel := context.WithCancel(t.Context())
+			rows := must(c.QueryContext(ctx, "INSERT INTO t VALUES (1), (2), (3) RETURNING a"))
+			for range fetched {
+				rows.Next()
+			}
+			exec(t, c, "INSERT INTO t VALUES (4)")
+			cancel()
+			rows.Next()
+			rows.Close()
+			expect(t, c, "1; 2; 3; 4", "BEGIN; ROLLBACK; SELECT a FROM t")
+		}
+	}
+}
+
+func TestRowsThatCloseWhileThePoolLetsGoAreForgotten(t *testing.T) {
+	entered, resume := make(chan struct{}), make(chan struct{})
+	db := open(t, newTable(t), onCall("stall", func() { close(entered); <-resume }))
+	exec(t, db, "INSERT INTO t VALUES (1)")
+	tx := must(db.Begin())
+	go db.Exec("SELECT stall()")
+	<-entered
+	row := tx.QueryRow("SELECT a FROM t")
+	go db.Close()
+	eventually(t, func() bool { return db.Err() != nil })
+	expectError(t, row.Scan(new(int)), "closed")
+	time.Sleep(100 * time.Millisecond) // the timer for unread rows comes by
+	close(resume)
+	<-db.Done()
 }
 
 func TestACommitThatWaitsForAReaderEndsAtTheDeadline(t *testing.T) {

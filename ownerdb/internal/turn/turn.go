@@ -1,0 +1,214 @@
+// Package turn lets the connections of a process write a database one after
+// another, in order of arrival. It only schedules: SQLite's locks still decide
+// who may write, so a connection that goes on without the turn is safe.
+//
+// A transaction that begins with a read can write later only if nobody else has
+// meanwhile. So it reserves the turn before it reads. It may never write, though,
+// and may even be waiting for a writer, so a reservation can be lost.
+package turn
+
+import (
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	// How long a reservation holds others up, if transactions of its kind have
+	// never written, and if they have. The first is also how long such a
+	// transaction waits in a queue that does not move.
+	unknownPatience = 500 * time.Millisecond
+	writerPatience  = time.Second
+
+	// A connection that writes again at once still has its pages cached, and
+	// the next one does not. So a free turn may be taken out of order for a
+	// slice of time, which is shorter when many wait.
+	longestSlice = time.Millisecond
+	allSlices    = 16 * time.Millisecond
+
+	maxKinds = 4096
+)
+
+// A Kind stands for the transactions that begin with one query. Zero is none:
+// whoever asks with it is about to write.
+type Kind uint64
+
+// A habit is what transactions of a kind have been seen to do.
+type habit uint8
+
+const (
+	unknown habit = iota
+	reads         // one has run out of patience, and none has written
+	writes
+)
+
+// A Queue is the turn at one database. The zero value is ready to use.
+type Queue struct {
+	mu       sync.Mutex
+	holder   *Ticket
+	waiting  []*Ticket
+	moved    time.Time // when the turn was last given back after use
+	sliceEnd time.Time
+	losesAt  time.Time   // when the holder's reservation may be taken
+	alarm    *time.Timer // wakes the first in line at losesAt
+	habits   map[Kind]habit
+}
+
+// A Ticket is one connection's place in a queue. It is not for concurrent use.
+type Ticket struct {
+	queue *Queue
+	kind  Kind // of the reservation that it holds or waits for
+	wake  chan struct{}
+}
+
+// Ticket returns a new ticket.
+func (q *Queue) Ticket() *Ticket { return &Ticket{queue: q, wake: make(chan struct{}, 1)} }
+
+// Take waits for the turn, or with a kind for a reservation, and reports whether
+// it got it. It gives up when either channel is closed, or when the queue has not
+// moved for timeout. It also returns how long the queue had not moved by then.
+//
+// A writer that runs out of time takes the turn from a reservation.
+func (t *Ticket) Take(kind Kind, timeout time.Duration, done, alsoDone <-chan struct{}) (got bool, stalled time.Duration) {
+	q := t.queue
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	t.kind = kind
+	if q.holder == t || q.holder == nil && (len(q.waiting) == 0 || time.Now().Before(q.sliceEnd)) {
+		q.give(t)
+		return true, 0
+	}
+	if q.habits[kind] == reads {
+		return false, 0
+	}
+
+	q.waiting = append(q.waiting, t)
+	defer q.leave(t)
+	q.setAlarm()
+	since := time.Now()
+	timer := time.NewTimer(timeout)
+	defer timer.Stop()
+	for ended := false; !ended; {
+		if q.moved.After(since) {
+			since = q.moved
+		}
+		now, limit := time.Now(), timeout
+		if kind != 0 && q.habits[kind] != writes {
+			limit = min(limit, unknownPatience)
+		}
+		stalled = now.Sub(since)
+		first, late := q.waiting[0] == t, stalled >= limit
+		switch reserved := q.holder != nil && q.holder.kind != 0; {
+		case reserved && first && !now.Before(q.losesAt):
+			q.learn(q.holder.kind, reads)
+			fallthrough
+		case q.holder == nil && (first || late), reserved && late && kind == 0:
+			q.sliceEnd = now.Add(min(longestSlice, allSlices/time.Duration(len(q.waiting))))
+			q.give(t)
+			return true, stalled
+		case late:
+			if stalled >= unknownPatience {
+				q.learn(kind, reads)
+			}
+			return false, stalled
+		}
+
+		timer.Reset(limit - stalled)
+		q.mu.Unlock()
+		select {
+		case <-t.wake:
+		case <-timer.C:
+		case <-done:
+			ended = true
+		case <-alsoDone:
+			ended = true
+		}
+		q.mu.Lock()
+	}
+	return false, stalled
+}
+
+// Upgrade is for a transaction of the given kind that has read and now writes.
+// It takes the turn unless someone is writing, and never waits: that writer's
+// commit would put what it has read out of date.
+func (t *Ticket) Upgrade(kind Kind) bool {
+	q := t.queue
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.learn(kind, writes)
+	if q.holder != nil && q.holder.kind == 0 {
+		return q.holder == t
+	}
+	t.kind = 0
+	q.give(t)
+	return true
+}
+
+// Release gives back the turn or the reservation, if t still has it. A holder
+// that was kept waiting by another process has not used it: then the time that
+// those behind it have waited goes on counting.
+func (t *Ticket) Release(used bool) {
+	q := t.queue
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.holder != t {
+		return
+	}
+	q.holder = nil
+	if used && len(q.waiting) > 0 {
+		q.moved = time.Now()
+	}
+	q.wakeFirst()
+}
+
+func (q *Queue) give(t *Ticket) {
+	q.holder = t
+	if t.kind != 0 {
+		patience := [...]time.Duration{unknown: unknownPatience, reads: 0, writes: writerPatience}
+		q.losesAt = time.Now().Add(patience[q.habits[t.kind]])
+		q.setAlarm()
+	}
+}
+
+func (q *Queue) leave(t *Ticket) {
+	i := slices.Index(q.waiting, t)
+	q.waiting = slices.Delete(q.waiting, i, i+1)
+	if q.holder == nil {
+		q.wakeFirst()
+	}
+	q.setAlarm()
+}
+
+func (q *Queue) wakeFirst() {
+	if len(q.waiting) > 0 {
+		select {
+		case q.waiting[0].wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (q *Queue) setAlarm() {
+	switch {
+	case len(q.waiting) == 0 || q.holder == nil || q.holder.kind == 0:
+	case q.alarm != nil:
+		q.alarm.Reset(time.Until(q.losesAt))
+	default:
+		q.alarm = time.AfterFunc(time.Until(q.losesAt), func() {
+			q.mu.Lock()
+			defer q.mu.Unlock()
+			q.wakeFirst()
+		})
+	}
+}
+
+// learn records a habit. Once a kind has written, it always counts as writing.
+func (q *Queue) learn(kind Kind, h habit) {
+	if kind == 0 || q.habits[kind] >= h {
+		return
+	}
+	if q.habits == nil || len(q.habits) >= maxKinds {
+		q.habits = map[Kind]habit{}
+	}
+	q.habits[kind] = h
+}

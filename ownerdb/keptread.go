@@ -1,0 +1,85 @@
+package ownerdb
+
+import (
+	"time"
+
+	"github.com/ncruces/go-sqlite3"
+
+	"github.com/ownerdb/ownerdb/ownerdb/internal/sqltext"
+)
+
+// keepReadFor is the longest that a read transaction is kept for further queries.
+const keepReadFor = time.Millisecond
+
+// A keptRead is a read transaction in WAL mode that outlasts its query, since
+// taking and dropping the read lock is half the cost of a small one.
+//
+// Every commit, by any process, changes the header of the WAL's index before it
+// returns. The header is read before the transaction begins and again before
+// each query, so while it is the same, the transaction has missed no commit.
+type keptRead struct {
+	open   bool
+	holder *sqlite3.Stmt // keeps the transaction open by being left on its row
+	header [48]byte      // as last read
+	readAt time.Time     // of the last query that had no kept transaction
+	due    bool          // see later
+}
+
+// prepareRead comes before each statement, and leaves a transaction open only if s may use it.
+func (c *conn) prepareRead(s *statement) {
+	k := &c.kept
+	// No reusable query was compiled with another database attached, which the header says nothing of.
+	plain := s.reusable && s.readOnly && s.source[0].Kind == sqltext.Data && c.main != nil && !c.lent
+	if !plain || !k.open && !c.engine.GetAutocommit() {
+		c.endKeptRead()
+		return
+	}
+	if !k.open {
+		last := k.readAt
+		if k.readAt = time.Now(); k.readAt.Sub(last) > keepReadFor/4 {
+			return // too few queries to gain anything
+		}
+	}
+	last := k.header
+	if !c.main.WALHeader(&k.header) || k.header != last {
+		c.endKeptRead()
+	} else if !k.open && c.engine.TxnState("") == sqlite3.TXN_NONE { // open rows may have an older snapshot
+		c.beginKeptRead()
+	}
+}
+
+// beginKeptRead leaves it to the query to report a failure.
+func (c *conn) beginKeptRead() {
+	k := &c.kept
+	if k.holder == nil {
+		if k.holder, _, _ = c.engine.Prepare("PRAGMA schema_version"); k.holder == nil {
+			return
+		}
+	}
+	c.noteReading()
+	if k.open = k.holder.Step(); !k.open {
+		_ = k.holder.Reset()
+	} else if !k.due {
+		c.later(&k.due, keepReadFor, c.endKeptRead)
+	}
+}
+
+func (c *conn) endKeptRead() {
+	if c.kept.open {
+		c.kept.open = false
+		_ = c.kept.holder.Reset() // its step had succeeded
+		c.noteNotReading()
+	}
+}
+
+// endKeptReads ends those of the peers that are between calls, ahead of a checkpoint.
+func (c *conn) endKeptReads() {
+	for _, other := range c.peers.others(c) {
+		if other.mu.TryLock() {
+			other.between(other.endKeptRead)
+		}
+	}
+}
+
+// inWAL reports whether the main database is in WAL mode, and shared with others.
+func (c *conn) inWAL() bool { return c.main != nil && c.main.WALHeader(new([48]byte)) }

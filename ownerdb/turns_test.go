@@ -1,0 +1,202 @@
+package ownerdb_test
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/ncruces/go-sqlite3"
+
+	"github.com/ownerdb/ownerdb/ownerdb"
+)
+
+// patient makes a wait that should not happen outlast the test's own limit.
+const patient = "&_timeout=3600000"
+
+// waitsForTurn returns once n goroutines are in the writers' queue.
+func waitsForTurn(t *testing.T, n int) {
+	t.Helper()
+	stacks := make([]byte, 4<<20)
+	eventually(t, func() bool {
+		return strings.Count(string(stacks[:runtime.Stack(stacks, true)]), "turn.(*Ticket).Take(") >= n
+	})
+}
+
+func inBackground(f func() error) <-chan error {
+	result := make(chan error, 1)
+	go func() { result <- f() }()
+	return result
+}
+
+func increment(ctx context.Context, db *ownerdb.DB) error {
+	tx, err := db.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback()
+	var n int
+	if err := tx.QueryRowContext(ctx, "SELECT a FROM t").Scan(&n); err != nil {
+		return err
+	}
+	runtime.Gosched()
+	if _, err := tx.ExecContext(ctx, "UPDATE t SET a = ?", n+1); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
+
+func TestNoTransactionFailsAmongManyGoroutinesAndPools(t *testing.T) {
+	for _, name := range []string{tempPath(t) + bothModes[0], tempPath(t) + bothModes[1], "file:busy?mode=memory&cache=shared"} {
+		pools := []*ownerdb.DB{open(t, name, ownerdb.Options{}), open(t, name, ownerdb.Options{})}
+		exec(t, pools[0], "CREATE TABLE t(a); INSERT INTO t VALUES (0)")
+		var wg sync.WaitGroup
+		for i := range 32 {
+			wg.Go(func() {
+				for db := range 10 {
+					db := pools[(i+db)%2]
+					err := errors.Join(increment(t.Context(), db), errorOf(db.Exec("UPDATE t SET a = a + 1")),
+						db.QueryRow("SELECT a FROM t").Scan(new(int)))
+					if err != nil {
+						t.Errorf("%s: %v", name, err)
+					}
+				}
+			})
+		}
+		wg.Wait()
+		expect(t, pools[1], "640", "SELECT a FROM t")
+	}
+}
+
+func TestAWriterWaitsForATransactionThatHasRead(t *testing.T) {
+	for _, journal := range bothModes {
+		for _, begin := range []string{"BEGIN", "SAVEPOINT s"} {
+			db := open(t, newTable(t)+journal, ownerdb.Options{})
+			first, second := must(db.Conn(t.Context())), must(db.Conn(t.Context()))
+			exec(t, first, begin+"; SELECT a FROM t; DELETE FROM t; COMMIT")
+			exec(t, first, begin+"; SELECT a FROM t")
+			written := inBackground(func() error { return errorOf(second.ExecContext(t.Context(), "INSERT INTO t VALUES (2)")) })
+			waitsForTurn(t, 1)
+			exec(t, first, "INSERT INTO t VALUES (1); COMMIT")
+			check(t, <-written)
+			expect(t, db, "1; 2", "SELECT a FROM t")
+		}
+	}
+}
+
+func TestATransactionThatOnlyReadsFailsNoWriter(t *testing.T) {
+	for _, timeout := range []string{"&_timeout=0", "&_timeout=20", patient} {
+		path := newTable(t) + bothModes[0] + timeout
+		db, other := open(t, path, ownerdb.Options{}), open(t, path, ownerdb.Options{})
+		var readers []*sql.Tx
+		for i := range 20 {
+			tx := must([]*ownerdb.DB{db, other}[i%2].Begin())
+			expect(t, tx, fmt.Sprint(2*i), fmt.Sprint("SELECT count(*) FROM t WHERE a < ", i+1))
+			exec(t, db, "INSERT INTO t VALUES (0)")
+			exec(t, other, "BEGIN IMMEDIATE; INSERT INTO t VALUES (0); COMMIT")
+			readers = append(readers, tx)
+		}
+		expect(t, readers[0], "0", "SELECT count(*) FROM t")
+		// Having lost its turn, it fails to write as it would in SQLite, and at once.
+		if _, err := readers[0].Exec("DELETE FROM t"); !errors.Is(err, sqlite3.BUSY_SNAPSHOT) {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestAnOpenWriteHoldsUpOnlyWhatNeedsItsLock(t *testing.T) {
+	path := newTable(t) + bothModes[0] + patient
+	db := open(t, path, ownerdb.Options{})
+	writer := must(db.Begin())
+	exec(t, writer, "INSERT INTO t VALUES (1)")
+	for _, query := range []string{
+		"BEGIN; SELECT a FROM t; COMMIT",
+		"CREATE TEMP TABLE mine(a); INSERT INTO mine VALUES (1)",
+		"ATTACH '" + newTable(t) + "' AS other; INSERT INTO other.t VALUES (1)",
+		"VACUUM INTO '" + tempPath(t) + "'",
+		"EXPLAIN DELETE FROM t",
+		"PRAGMA wal_checkpoint",
+	} {
+		exec(t, single(t, path), query)
+	}
+	check(t, writer.Commit())
+}
+
+func TestWaitingForATurnEnds(t *testing.T) {
+	for _, journal := range bothModes {
+		path := newTable(t) + journal
+		holder := must(single(t, path).Begin())
+		exec(t, holder, "INSERT INTO t VALUES (1)")
+		wait := func(ctx context.Context, db *ownerdb.DB, end func(), want error) {
+			t.Helper()
+			result := inBackground(func() error { return errorOf(db.ExecContext(ctx, "INSERT INTO t VALUES (2)")) })
+			if end != nil {
+				waitsForTurn(t, 1)
+				end()
+			}
+			if err := <-result; !errors.Is(err, want) {
+				t.Errorf("got %v, want %v", err, want)
+			}
+		}
+		ctx, cancel := context.WithCancel(t.Context())
+		db := single(t, path+patient)
+		wait(ctx, db, cancel, context.Canceled)
+		wait(t.Context(), single(t, path+"&_timeout=30"), nil, sqlite3.BUSY)
+		exec(t, db, "PRAGMA busy_timeout=30")
+		wait(t.Context(), db, nil, sqlite3.BUSY)
+		expect(t, db, "30", "PRAGMA busy_timeout")
+		db = single(t, path+patient)
+		wait(context.Background(), db, func() { check(t, db.Close()) }, ownerdb.ErrClosed)
+
+		check(t, holder.Commit())
+		expect(t, single(t, path+patient), "1; 3", "INSERT INTO t VALUES (3); SELECT a FROM t")
+	}
+}
+
+func TestTheTurnComesBackHoweverATransactionEnds(t *testing.T) {
+	path := newTable(t) + bothModes[0] + patient
+	other := single(t, path)
+	for _, end := range []func(*ownerdb.DB, *sql.Conn){
+		func(_ *ownerdb.DB, c *sql.Conn) { exec(t, c, "ROLLBACK") },
+		func(db *ownerdb.DB, _ *sql.Conn) { check(t, db.Close()) },
+		func(_ *ownerdb.DB, c *sql.Conn) {
+			expectError(t, errorOf(c.ExecContext(t.Context(), "INSERT OR ROLLBACK INTO t(rowid) VALUES (-1)")), "UNIQUE")
+		},
+		func(_ *ownerdb.DB, c *sql.Conn) {
+			check(t, c.Raw(func(c any) error { return c.(ownerdb.Conn).Raw().Exec("ROLLBACK") }))
+		},
+	} {
+		db := single(t, path)
+		c := must(db.Conn(t.Context()))
+		exec(t, c, "BEGIN; INSERT INTO t(rowid) VALUES (-1)")
+		written := inBackground(func() error { return errorOf(other.Exec("INSERT INTO t VALUES (1)")) })
+		waitsForTurn(t, 1)
+		end(db, c)
+		check(t, <-written)
+	}
+}
+
+func TestWritersBehindAnotherProgramTimeOutTogether(t *testing.T) {
+	path := newTable(t)
+	db := open(t, path+bothModes[0]+"&_timeout=300", ownerdb.Options{})
+	stranger := must(sqlite3.Open(path))
+	defer stranger.Close()
+	check(t, stranger.Exec("BEGIN IMMEDIATE"))
+	// One after another, they would take half a minute.
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+	defer cancel()
+	var wg sync.WaitGroup
+	for range 100 {
+		wg.Go(func() {
+			if _, err := db.ExecContext(ctx, "INSERT INTO t VALUES (1)"); !errors.Is(err, sqlite3.BUSY) {
+				t.Errorf("got %v", err)
+			}
+		})
+	}
+	wg.Wait()
+}
