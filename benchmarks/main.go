@@ -23,6 +23,7 @@ type section struct {
 
 var sections = []section{
 	{"driver", "queries, writes and connections against mattn, modernc and the engine's driver", driverbench.Run},
+	{"server", "32 goroutines on one pool, against mattn as it comes and tuned", driverbench.Servers},
 	{"wazero", "today's engine against its last release on wazero", driverbench.Wazero},
 }
 

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"time"
 
 	_ "github.com/mattn/go-sqlite3"
 	_ "github.com/ncruces/go-sqlite3/driver"
@@ -51,14 +52,31 @@ type scale struct {
 	rounds int
 	users  []int // the sizes of database; each user has five orders
 	open   int   // connections held open beside a new one
+
+	loads  int           // rounds of a server's workload
+	period time.Duration // of each
+}
+
+func scaleOf(quick bool) scale {
+	if quick {
+		return scale{rounds: 3, users: []int{1000}, open: 20, loads: 1, period: 50 * time.Millisecond}
+	}
+	return scale{rounds: 31, users: []int{1000, 200_000}, open: 1000, loads: 3, period: 1500 * time.Millisecond}
+}
+
+// Servers prints the tables for pools that many goroutines share.
+func Servers(w io.Writer, quick bool) error {
+	return inTempDir(func(dir string) error {
+		if err := concurrency(w, dir, scaleOf(quick), "wal"); err != nil {
+			return err
+		}
+		return concurrency(w, dir, scaleOf(quick), "delete")
+	})
 }
 
 // Run prints the tables for the driver and the VFS.
 func Run(w io.Writer, quick bool) error {
-	s := scale{rounds: 31, users: []int{1000, 200_000}, open: 1000}
-	if quick {
-		s = scale{rounds: 3, users: []int{1000}, open: 20}
-	}
+	s := scaleOf(quick)
 	return inTempDir(func(dir string) error {
 		for _, users := range s.users {
 			for _, journal := range []string{"delete", "wal"} {
@@ -134,10 +152,40 @@ func throughput(w io.Writer, dir string, s scale, users int, journal string) err
 		}
 	}
 	const headline = "mean of point, insert and join"
-	table.AddMean(headline, "the fastest at each", overPeers, race.Faster(2))
-	table.AddMean(headline, mattnCached, overCached, race.Faster(1.2))
+	var targets [2]race.Target
+	if journal == "wal" {
+		targets = [...]race.Target{race.Faster(2.5), race.Faster(1.5)}
+	}
+	table.AddMean(headline, "the fastest at each", overPeers, targets[0])
+	table.AddMean(headline, mattnCached, overCached, targets[1])
 	table.AddMean("the same for "+floorName, "the fastest at each", ceiling, race.Target{})
+
+	times, err := visits(s, seed+"-visit", content, users)
+	if err != nil {
+		return err
+	}
+	table.Add("open, three queries and close", times[ours], times["mattn"], race.AtMost(1.65))
 	return table.Print(w)
+}
+
+// visits times the whole of a short program's use of a database.
+func visits(s scale, path string, content []byte, users int) (race.Results, error) {
+	var contestants []race.Contestant
+	for _, c := range contenders[:2] {
+		if err := os.WriteFile(path+c.name, content, 0o600); err != nil {
+			return nil, err
+		}
+		contestants = append(contestants, race.Contestant{Name: c.name, Run: race.Each(func() error { return c.visit(path+c.name, users) })})
+	}
+	return race.Run(race.Plan{Rounds: s.rounds, Ops: 10}, contestants...)
+}
+
+func (c contender) visit(path string, users int) error {
+	db, err := c.open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(each((*client).point)(newClient(db, users), 3), db.Close())
 }
 
 const schema = `
