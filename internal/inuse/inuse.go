@@ -12,6 +12,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"slices"
@@ -138,6 +139,9 @@ func (p *Prober) Mount(device uint64, dir *osfile.Dir, name string) (osfile.Moun
 		return known.(osfile.Mount), nil
 	}
 	mount, err := osfile.MountOf(dir.Join(name))
+	if errors.Is(err, fs.ErrNotExist) && name != "" { // it has just been removed, so it was no mount of its own
+		return osfile.MountOf(dir.Path)
+	}
 	if err == nil {
 		p.mounts.Store(device, mount)
 	}
