@@ -140,6 +140,11 @@ func only(t *testing.T, code int, cmd *exec.Cmd) cleanup.Database {
 	return report.Databases[0]
 }
 
+func lifetimeOf(t *testing.T, db string) string {
+	t.Helper()
+	return only(t, 0, ownerdb("status", db)).Lifetime.String()
+}
+
 func sweepAll(dir string) *exec.Cmd {
 	return ownerdb("gc", dir, "--older-than", "0s", "--unmanaged", "--ignore-lifetimes")
 }

@@ -17,11 +17,6 @@ import (
 
 // These tests are about free databases that are still wanted.
 
-func lifetimeOf(t *testing.T, db string) string {
-	t.Helper()
-	return only(t, 0, ownerdb("status", db)).Lifetime.String()
-}
-
 // oldBackup returns a database with the row "backup", last written a year ago.
 func oldBackup(t *testing.T, journal string) string {
 	_, backup := newDB(t)
