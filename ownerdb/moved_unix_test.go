@@ -43,7 +43,7 @@ func TestACommitToADatabaseThatIsGoneFails(t *testing.T) {
 		for _, keys := range journals {
 			t.Run(how+" "+keys[:min(len(keys), 30)], func(t *testing.T) {
 				path := tempPath(t)
-				db := open(t, path+"?_sync=off&"+keys, ownerdb.Options{})
+				db := must(ownerdb.Open(path+"?_sync=off&"+keys, ownerdb.Options{}))
 				held := must(db.Conn(t.Context()))
 				exec(t, held, "CREATE TABLE t(a); BEGIN; INSERT INTO t VALUES (zeroblob(3000000))") // more than the cache
 				check(t, lose(path))
@@ -57,6 +57,11 @@ func TestACommitToADatabaseThatIsGoneFails(t *testing.T) {
 				expectMoved(t, errorOf(db.Exec("INSERT INTO t VALUES (1)")), path) // on a new connection
 				if _, err := os.Stat(path); err == nil {
 					t.Error("the pool has created its database again")
+				}
+				if err := db.Close(); len(glob(path+"-wal")) > 0 {
+					expectMoved(t, err, path)
+				} else {
+					check(t, err)
 				}
 			})
 		}
@@ -112,8 +117,8 @@ func TestAPoolFollowsADatabaseThatIsRenamedIntoPlace(t *testing.T) {
 				exec(t, db, "INSERT INTO t VALUES ('newer')")
 				check(t, db.Close())
 				expect(t, single(t, path), "new ok; newer ok", "SELECT * FROM t, pragma_integrity_check")
-				if left := glob(path + "*stale*"); len(left) > 0 {
-					t.Errorf("left behind: %v", left)
+				if left := glob(path + "*stale*"); (len(left) == 1) != (keys == "_journal=wal") {
+					t.Errorf("kept: %v", left)
 				}
 			})
 		}
@@ -128,12 +133,7 @@ func TestTheWALOfADatabaseThatMadeWayIsKept(t *testing.T) {
 	refresh(t, path, "")
 	check(t, db.Close())
 	expect(t, single(t, path), "new", "SELECT a FROM t")
-	kept := glob(path + "-wal.stale-*")
-	if len(kept) != 1 {
-		t.Fatalf("got %v", glob(path+"*"))
-	}
-	check(t, os.Rename(kept[0], path+".old-wal"))
-	expect(t, single(t, path+".old"), "old", "SELECT a FROM t")
+	expectKept(t, path, path+".old", "old")
 }
 
 func TestAnOldConnectionLeavesTheNewDatabasesJournalAlone(t *testing.T) {

@@ -1,7 +1,6 @@
 package vfs
 
 import (
-	"encoding/binary"
 	"errors"
 	"io"
 	"io/fs"
@@ -10,6 +9,7 @@ import (
 	"github.com/ncruces/go-sqlite3/util/vfsutil"
 	engine "github.com/ncruces/go-sqlite3/vfs"
 
+	"github.com/ownerdb/ownerdb/internal/family"
 	"github.com/ownerdb/ownerdb/internal/osfile"
 )
 
@@ -19,7 +19,7 @@ import (
 // openCompanion opens the journal or the WAL of db.
 func (w *wrapper) openCompanion(db *file, name *engine.Filename, flags engine.OpenFlag) (engine.File, engine.OpenFlag, error) {
 	// The name would lead to the journal or WAL of the database that has taken this one's place.
-	info, moved := db.claim.stat()
+	info, moved := db.claim.checkOpenName()
 	if moved {
 		return nil, flags, sqlite3.READONLY_DBMOVED
 	}
@@ -29,25 +29,27 @@ func (w *wrapper) openCompanion(db *file, name *engine.Filename, flags engine.Op
 		}
 	}
 	base, outFlags, err := w.openPatiently(name, flags)
-	if flags&engine.OPEN_WAL == 0 {
-		return base, outFlags, err
-	}
-	if osfile.ReadOnly(err) { // as in C SQLite, a reader can make do with a WAL that it cannot write
+	isWAL := flags&engine.OPEN_WAL != 0
+	if isWAL && osfile.ReadOnly(err) { // as in C SQLite, a reader can make do with a WAL that it cannot write
 		base, outFlags, err = vfsutil.WrapOpenFilename(w.VFS, name, readOnly(flags))
 	}
 	if err != nil {
 		return nil, outFlags, err
 	}
-	// With an exclusive lock by now, SQLite keeps the index in its own memory.
-	if db.shm != nil && db.LockState() != engine.LOCK_EXCLUSIVE {
-		if err := db.prepare(name.Database()+"-shm", info); err != nil {
-			base.Close()
+	db.claim.tag(base)
+	opened := companion{File: base, path: name.String()}
+	if !isWAL {
+		return &journal{opened, db}, outFlags, nil
+	}
+	if db.shm != nil {
+		if err := db.prepare(family.SHM.Name(db.claim.resolved), info); err != nil {
+			opened.Close()
 			return nil, flags, err
 		}
 		db.shmIsNew = true
 	}
 	db.claim.protect(base)
-	return &wal{File: base, claim: db.claim}, outFlags, nil
+	return &wal{companion: opened, db: db, checkedAt: info.Changed}, outFlags, nil
 }
 
 func readOnly(flags engine.OpenFlag) engine.OpenFlag {
@@ -57,16 +59,13 @@ func readOnly(flags engine.OpenFlag) engine.OpenFlag {
 // prepare makes sure that a companion exists, with the permissions, user and group of the database.
 // If it cannot be created, the engine is about to fail too, and says why.
 func (f *file) prepare(path string, db osfile.Info) error {
-	info, err := createCompanion(path, db)
+	info, err := createCompanion(path, db, f.claim.Pin())
 	if errors.Is(err, fs.ErrExist) {
-		info, err = mendCompanion(path, db)
+		mendCompanion(path, db, f.claim.Pin())
 	} else if err == nil && f.readOnly && info.UID != db.UID && db.Mode&0o222 == 0o200 {
 		// The database's user could not write this file, and a reader cannot remove it when it is done.
 		_ = osfile.Anywhere.Remove(path)
 		return sqlite3.READONLY_DIRECTORY
-	}
-	if err == nil {
-		f.claim.remember(path, info)
 	}
 	return nil
 }
@@ -92,34 +91,6 @@ func (f *file) WALHeader(header *[48]byte) bool {
 	_, err := index.ReadAt(header[:], 0)
 	return err == nil && header[isInit] == 1
 }
-
-// A wal is a WAL that takes no commit once its database has moved. It holds back no write: SQLite counts on
-// each being in the file when it returns, and may write a frame's page before its header.
-type wal struct {
-	engine.File
-	claim  *holding
-	framed bool // it has seen the header of a frame, which it does not if a layer above encrypts
-}
-
-// A frame's header has the size of the database in pages if the frame ends a commit, and otherwise zero.
-//
-// https://sqlite.org/fileformat2.html#wal_file_format
-const frameHeaderSize, commitField = 24, 4
-
-func (w *wal) WriteAt(p []byte, off int64) (int, error) {
-	mayCommit := !w.framed
-	if len(p) == frameHeaderSize {
-		w.framed, mayCommit = true, binary.BigEndian.Uint32(p[commitField:]) != 0
-	}
-	if mayCommit {
-		if err := w.claim.checkCommit(); err != nil {
-			return 0, err
-		}
-	}
-	return w.File.WriteAt(p, off)
-}
-
-func (w *wal) Unwrap() engine.File { return w.File }
 
 // Access takes an empty file for a missing one, as C SQLite does: an empty WAL must not switch a database to
 // WAL mode. So it does a name that is too long, which a database's name can be with "-journal" added.

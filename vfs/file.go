@@ -16,6 +16,7 @@ type file struct {
 	closed     bool
 	shm        engine.SharedMemory
 	shmIsNew   bool // a WAL has been opened, and its -shm file not yet protected
+	stray      bool // it is counted in strays
 	refused    bool // the last SyncSuper refused a commit
 	unchecked  bool // the last SyncSuper followed such a one, and checked nothing
 }
@@ -49,7 +50,10 @@ func (f *file) Close() error {
 		return nil
 	}
 	f.closed = true
-	firstFiles.CompareAndDelete(f.connection, f)
+	f.removeFromConnection()
+	if f.stray {
+		strays.Add(-1)
+	}
 	err := closeGently(f.File)
 	f.owner.leave(f.claim)
 	f.owner.giveBack()
@@ -88,7 +92,3 @@ func (f *file) CheckpointStart()                  { vfsutil.WrapCheckpointStart(
 func (f *file) CheckpointDone()                   { vfsutil.WrapCheckpointDone(f.File) }
 func (f *file) BusyHandler(handler func() bool)   { vfsutil.WrapBusyHandler(f.File, handler) }
 func (f *file) MemoryMapper() engine.MemoryMapper { return vfsutil.WrapMemoryMapper(f.File) }
-
-func (f *file) Pragma(name, value string) (string, error) {
-	return vfsutil.WrapPragma(f.File, name, value)
-}

@@ -3,14 +3,17 @@ package vfs
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
 
 	"github.com/ownerdb/ownerdb/internal/claim"
+	"github.com/ownerdb/ownerdb/internal/family"
 	"github.com/ownerdb/ownerdb/internal/osfile"
 	"github.com/ownerdb/ownerdb/internal/sidecar"
+	"github.com/ownerdb/ownerdb/internal/text"
 )
 
 // A holding is a claim on one file, and what the connections under it share.
@@ -26,9 +29,9 @@ type holding struct {
 	// unwritable is set if the database was asked for with write access and could only be had without.
 	unwritable bool
 
-	moved        atomic.Bool // as last seen
-	companionsMu sync.Mutex
-	companions   map[string]osfile.Info // those that connections have used, by path
+	moved   atomic.Bool // as last seen
+	keptMu  sync.Mutex
+	keptWAL *companion // see wal.Close
 }
 
 // acquire makes a read-only open a guest. Like SQLite's own VFSes, and unlike the engine's,
@@ -70,7 +73,7 @@ func acquire(ctx context.Context, path string, request claim.Request, like *osfi
 
 // covers reports whether path names the file that c holds.
 func (c *holding) covers(path string) bool {
-	if _, moved := c.lookUp(); moved || path == c.path {
+	if _, moved := c.checkName(); moved || path == c.path {
 		return !moved
 	}
 	same, _ := osfile.Anywhere.Names(path, c.pinned.ID)
@@ -79,8 +82,17 @@ func (c *holding) covers(path string) bool {
 
 func (c *holding) recount() { _ = c.Update(func(s *sidecar.Stamp) { s.Connections = c.files }) }
 
-// release ends the claim, which has no files.
-func (c *holding) release() {
-	_ = c.clearCompanions() // nobody is there to tell
-	c.Release()
+// release ends the claim, which has no files. It fails only to say that commits have been left behind in a WAL.
+func (c *holding) release() error {
+	defer c.Release()
+	c.clearForSuccessor()
+	left := c.keptWAL // no connection is there to change it
+	if left == nil {
+		return nil
+	}
+	defer c.keepWAL(nil)
+	if size, _ := left.Size(); size == 0 || family.Exists(c.resolved) || !hasName(left, left.path) {
+		return nil
+	}
+	return errors.Join(fmt.Errorf("the last commits may be only in %s: %w", text.Escape(left.path), &MovedError{c.path}), c.Watch())
 }

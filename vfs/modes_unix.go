@@ -16,11 +16,38 @@ import (
 // permissions returns those of db for a file that is made from it. The file's own user can always write it.
 // If the file has another group, that group gets no more than everyone does.
 func permissions(db osfile.Info, sameGroup bool) uint32 {
-	perm := uint32(db.Mode&0o666 | 0o600)
+	perm := db.Mode&0o666 | 0o600
 	if !sameGroup {
-		perm &^= 0o070 &^ (perm << 3)
+		perm = withoutGroup(perm)
 	}
-	return perm
+	return uint32(perm)
+}
+
+// Linux keeps a file's ACL in this attribute. The group bits of such a file are the most that any entry
+// grants, which may be more than its group has.
+const aclAttribute = "system.posix_acl_access"
+
+// accessList returns the ACL of an open file, or nil if there is no file or it has none.
+func accessList(f *osfile.File) []byte {
+	if f == nil {
+		return nil
+	}
+	size, err := unix.Fgetxattr(int(f.Descriptor()), aclAttribute, nil)
+	if err != nil {
+		return nil
+	}
+	acl := make([]byte, size)
+	size, _ = unix.Fgetxattr(int(f.Descriptor()), aclAttribute, acl)
+	return acl[:max(size, 0)]
+}
+
+// copyAccessList gives d the ACL of from, in place of any that it has from its folder, and reports whether it could.
+func copyAccessList(d osfile.Descriptor, from *osfile.File) bool {
+	if acl := accessList(from); acl != nil {
+		return unix.Fsetxattr(int(d), aclAttribute, acl, 0) == nil
+	}
+	_ = unix.Fremovexattr(int(d), aclAttribute) // most files have none
+	return true
 }
 
 func openFile(path string, flags int, perm uint32) (int, error) {
@@ -33,34 +60,34 @@ func openFile(path string, flags int, perm uint32) (int, error) {
 }
 
 // createCompanion creates an empty file that matches db as far as this process may, and is never wider.
-func createCompanion(path string, db osfile.Info) (osfile.Info, error) {
+// It gets the ACL of pin, which is the database or nil.
+func createCompanion(path string, db osfile.Info, pin *osfile.File) (osfile.Info, error) {
 	fd, err := openFile(path, unix.O_CREAT|unix.O_EXCL, permissions(db, false))
 	if err != nil {
 		return osfile.Info{}, err
 	}
 	defer unix.Close(fd)
-	return match(osfile.Descriptor(fd), db)
+	return match(osfile.Descriptor(fd), db, pin)
 }
 
 // mendCompanion makes a companion that exists match db, if it is wider or has been left by root.
-func mendCompanion(path string, db osfile.Info) (osfile.Info, error) {
+func mendCompanion(path string, db osfile.Info, pin *osfile.File) {
 	info, err := osfile.Anywhere.Stat(path)
 	wrong := uint32(info.Mode.Perm())&^permissions(db, info.GID == db.GID)&0o666 != 0 || info.UID == 0 && db.UID != 0
 	if err != nil || !wrong || !info.Mode.IsRegular() || os.Geteuid() != 0 && os.Geteuid() != int(info.UID) {
-		return info, err
+		return
 	}
 	fd, err := openFile(path, unix.O_RDONLY, 0)
 	if err != nil {
-		return info, err
+		return
 	}
 	defer unix.Close(fd)
-	if links(fd) != 1 { // it may be some other file, which is not ours to change
-		return info, nil
+	if links(fd) == 1 { // else it may be some other file, which is not ours to change
+		_, _ = match(osfile.Descriptor(fd), db, pin) // as far as this process may
 	}
-	return match(osfile.Descriptor(fd), db)
 }
 
-func match(d osfile.Descriptor, db osfile.Info) (osfile.Info, error) {
+func match(d osfile.Descriptor, db osfile.Info, pin *osfile.File) (osfile.Info, error) {
 	info, err := d.Stat()
 	if err != nil {
 		return info, err
@@ -71,7 +98,12 @@ func match(d osfile.Descriptor, db osfile.Info) (osfile.Info, error) {
 	if info.GID != db.GID && unix.Fchown(int(d), -1, int(db.GID)) == nil {
 		info.GID = db.GID
 	}
-	if perm := permissions(db, info.GID == db.GID); perm != uint32(info.Mode.Perm()) {
+	perm := permissions(db, false)
+	forGroup := info.GID == db.GID && permissions(db, true) != perm
+	if forGroup && copyAccessList(d, pin) {
+		perm = permissions(db, true)
+	}
+	if forGroup || perm != uint32(info.Mode.Perm()) {
 		_ = unix.Fchmod(int(d), perm) // some file systems have no permissions
 	}
 	return info, nil
@@ -93,9 +125,6 @@ func inheritsGroup(dir string) bool {
 	info, err := os.Stat(dir)
 	return err == nil && info.Mode()&fs.ModeSetgid != 0
 }
-
-// hasName reports whether an open file can still be found in some folder, or may be.
-func hasName(f *osfile.File) bool { return links(int(f.Descriptor())) != 0 }
 
 func links(fd int) int {
 	var st unix.Stat_t

@@ -22,23 +22,23 @@ type MovedError struct {
 
 func (e *MovedError) Error() string {
 	return text.Escape(e.Path) + " was removed, moved or replaced while it was open; " +
-		"put it back, or connect again to the database that takes its name"
+		"put it or another database under that name, or open a new pool; a -wal file must move with its database"
 }
 
 // Unwrap returns SQLite's code for the failure.
 func (e *MovedError) Unwrap() error { return sqlite3.READONLY_DBMOVED }
 
-// stat is lookUp for a database that a connection has open. Windows neither removes nor renames such a one.
-func (c *holding) stat() (info osfile.Info, moved bool) {
+// checkOpenName is checkName for a database that a connection has open. Windows neither removes nor renames such a one.
+func (c *holding) checkOpenName() (info osfile.Info, moved bool) {
 	if runtime.GOOS == "windows" {
 		return c.pinned, false
 	}
-	return c.lookUp()
+	return c.checkName()
 }
 
-// lookUp describes the database, and reports whether its name has ceased to lead to it.
+// checkName describes the database, and records and reports whether its name has ceased to lead to it.
 // It takes one system call, and needs no lock on the owner.
-func (c *holding) lookUp() (info osfile.Info, moved bool) {
+func (c *holding) checkName() (info osfile.Info, moved bool) {
 	info, err := osfile.Anywhere.Stat(c.resolved)
 	moved = err == nil && info.ID != c.pinned.ID || errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 	if moved != c.moved.Load() {
@@ -50,9 +50,9 @@ func (c *holding) lookUp() (info osfile.Info, moved bool) {
 	return info, moved
 }
 
-// checkCommit refuses a commit that nobody could find under the database's name.
-func (c *holding) checkCommit() error {
-	if _, moved := c.stat(); moved {
+// refuseIfMoved refuses a commit, or anything else that counts on the database having its name.
+func (c *holding) refuseIfMoved() error {
+	if _, moved := c.checkOpenName(); moved {
 		return sqlite3.READONLY_DBMOVED
 	}
 	return nil
@@ -60,8 +60,27 @@ func (c *holding) checkCommit() error {
 
 // HasMoved is what SQLite asks before it opens a rollback journal, and before it removes a WAL.
 func (f *file) HasMoved() (bool, error) {
-	_, moved := f.claim.stat()
+	_, moved := f.claim.checkOpenName()
 	return moved, nil
+}
+
+// Size fails for an empty database that has moved: SQLite would go on to delete the WAL or journal at its name.
+func (f *file) Size() (int64, error) {
+	size, err := f.File.Size()
+	if size == 0 && err == nil {
+		err = f.claim.refuseIfMoved()
+	}
+	return size, err
+}
+
+// Pragma refuses to change the journal mode of a database that has moved, for the same reason.
+func (f *file) Pragma(name, value string) (string, error) {
+	if name == "journal_mode" && value != "" {
+		if err := f.claim.refuseIfMoved(); err != nil {
+			return "", err
+		}
+	}
+	return vfsutil.WrapPragma(f.File, name, value)
 }
 
 // KnownMoved reports, without a system call, whether any connection under the claim has found the database moved.
@@ -73,7 +92,7 @@ func (f *file) KnownMoved() bool { return f.claim.moved.Load() }
 func (f *file) SyncSuper(super string) error {
 	f.unchecked, f.refused = f.refused, false
 	if !f.unchecked {
-		if err := f.claim.checkCommit(); err != nil {
+		if err := f.claim.refuseIfMoved(); err != nil {
 			f.refused = true
 			return err
 		}
@@ -86,7 +105,7 @@ func (f *file) SyncSuper(super string) error {
 func (f *file) CommitPhaseTwo() error {
 	if f.unchecked {
 		f.unchecked = false
-		if err := f.claim.checkCommit(); err != nil {
+		if err := f.claim.refuseIfMoved(); err != nil {
 			return err
 		}
 	}

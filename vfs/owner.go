@@ -29,12 +29,12 @@ type Owner struct {
 
 	listener claim.Listener
 
-	mu      sync.Mutex
-	request claim.Request
-	current *holding // the one that new connections join
-	held    string   // the path of the last database that a pool has had, which it never creates again
-	files   int
-	closed  bool
+	mu       sync.Mutex
+	request  claim.Request
+	current  *holding // the one that new connections join
+	lastPath string   // of the last database that a pool has had, which it never creates again
+	files    int
+	closed   bool
 }
 
 var owners atomic.Uint64
@@ -93,18 +93,15 @@ func (o *Owner) join(ctx context.Context, path string, access osfile.Access, lik
 	c := o.current
 	fresh := c == nil || !c.covers(path)
 	if fresh {
-		if o.held != "" {
+		if o.lastPath != "" {
 			if !family.Exists(path) {
-				return nil, &MovedError{o.held}
+				return nil, &MovedError{o.lastPath}
 			}
 			access &^= osfile.Create
 		}
 		if c != nil {
-			if err := c.clearCompanions(); err != nil {
-				return nil, err
-			}
 			if c.files == 0 {
-				o.retire()
+				_ = o.retire() // the name has a database, so nothing is left behind
 			} else if c.moved.Load() {
 				c.MakeWay()
 			}
@@ -125,7 +122,9 @@ func (o *Owner) join(ctx context.Context, path string, access osfile.Access, lik
 		err = open(c)
 	}
 	if fresh && err == nil {
-		err = c.Publish()
+		if err = c.Publish(); err == nil {
+			err = c.clearCompanions()
+		}
 	}
 	if err != nil {
 		if fresh {
@@ -136,7 +135,7 @@ func (o *Owner) join(ctx context.Context, path string, access osfile.Access, lik
 	if fresh {
 		o.current = c
 		if o.name != "" {
-			o.held = path
+			o.lastPath = path
 		}
 		if l := o.request.Lifetime; o.name != "" && l != nil && l.Expires() {
 			o.request.LeaveLifetime = true // the pool has not declared a file that replaces this one short-lived
@@ -158,24 +157,23 @@ func (o *Owner) leave(c *holding) {
 	defer o.mu.Unlock()
 	c.files--
 	o.files--
-	if c.moved.Load() {
-		_ = c.clearCompanions() // the next open says what is in the way
-	}
+	c.clearForSuccessor()
 	switch {
 	case c.files > 0 || c == o.current && o.name != "" && !o.closed:
 		c.recount()
 	case c == o.current:
-		o.retire()
+		_ = o.retire() // SQLite passes on no error from a close
 	default:
-		c.release()
+		_ = c.release()
 	}
 	o.unregister()
 }
 
 // retire releases the current claim, which has no files.
-func (o *Owner) retire() {
-	o.current.release()
+func (o *Owner) retire() error {
+	c := o.current
 	o.current = nil
+	return c.release()
 }
 
 func (o *Owner) unregister() {
@@ -188,10 +186,10 @@ func (o *Owner) unregister() {
 func (o *Owner) lost() error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.held == "" || family.Exists(o.held) {
+	if o.lastPath == "" || family.Exists(o.lastPath) {
 		return nil
 	}
-	return &MovedError{o.held}
+	return &MovedError{o.lastPath}
 }
 
 // Ready records that the owner has come up, so that it is not taken for an orphan when ReadyWithin has passed.
@@ -211,21 +209,23 @@ func (o *Owner) Abandon() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.current != nil && o.files == 0 {
+		o.current.keepWAL(nil)
 		o.current.Abandon()
-		o.current, o.held = nil, ""
+		o.current, o.lastPath = nil, ""
 		o.request.LeaveLifetime = false
 	}
 }
 
 // Close refuses further opens. The claim ends now, or when the last file that is open under it closes.
-func (o *Owner) Close() error {
+// It returns a [*MovedError] if the database is gone from its name and has left commits behind in its WAL.
+func (o *Owner) Close() (err error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.closed = true
 	o.listener.Stop()
 	if o.current != nil && o.current.files == 0 {
-		o.retire()
+		err = o.retire()
 	}
 	o.unregister()
-	return nil
+	return err
 }

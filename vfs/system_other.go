@@ -14,11 +14,7 @@ import (
 // On Windows a new file takes its permissions from its folder, an open file cannot be removed or replaced,
 // and every lock belongs to a handle.
 
-func createCompanion(string, osfile.Info) (osfile.Info, error) {
-	return osfile.Info{}, errors.ErrUnsupported
-}
-
-func mendCompanion(string, osfile.Info) (osfile.Info, error) {
+func createCompanion(string, osfile.Info, *osfile.File) (osfile.Info, error) {
 	return osfile.Info{}, errors.ErrUnsupported
 }
 
@@ -30,7 +26,14 @@ func createCopy(path string, _ osfile.Info) error {
 	return f.Close()
 }
 
-func hasName(*osfile.File) bool               { return true }
-func closeGently(f engine.File) error         { return f.Close() }
-func (*holding) checkOtherDrivers(bool) error { return nil }
-func (*holding) protect(any) bool             { return true }
+func mendCompanion(string, osfile.Info, *osfile.File) {}
+func accessList(*osfile.File) []byte                  { return nil }
+func hasName(any, string) bool                        { return true }
+func tagged(string) bool                              { return false }
+func untag(any)                                       {}
+func (*holding) tag(any)                              {}
+func (*holding) clearCompanions() error               { return nil }
+func (*holding) clearForSuccessor()                   {}
+func closeGently(f engine.File) error                 { return f.Close() }
+func (*holding) checkOtherDrivers(bool) error         { return nil }
+func (*holding) protect(any) bool                     { return true }

@@ -83,6 +83,13 @@ func (w *wrapper) OpenFilename(name *engine.Filename, flags engine.OpenFlag) (en
 			return w.openCompanion(db, name, flags)
 		}
 	}
+	if flags&engine.OPEN_SUPER_JOURNAL != 0 && flags&engine.OPEN_CREATE != 0 {
+		if like := narrowest(connectionOf(name)); like != nil {
+			if _, err := createCompanion(name.String(), *like, nil); err == nil {
+				flags &^= engine.OPEN_EXCLUSIVE
+			}
+		}
+	}
 	if name == nil || flags&engine.OPEN_MAIN_DB == 0 || flags&(engine.OPEN_DELETEONCLOSE|engine.OPEN_MEMORY) != 0 {
 		return vfsutil.WrapOpenFilename(w.VFS, name, flags)
 	}
@@ -117,7 +124,7 @@ func (w *wrapper) OpenFilename(name *engine.Filename, flags engine.OpenFlag) (en
 	}
 	f := &file{owner: owner, connection: connectionOf(name)}
 	var baseErr error
-	f.claim, err = owner.join(context.Background(), path, access, original(f.connection), func(c *holding) error {
+	f.claim, err = owner.join(context.Background(), path, access, narrowest(f.connection), func(c *holding) error {
 		if c.unwritable {
 			flags = readOnly(flags)
 		}
@@ -127,7 +134,7 @@ func (w *wrapper) OpenFilename(name *engine.Filename, flags engine.OpenFlag) (en
 	})
 	if err == nil {
 		f.shm, f.readOnly = vfsutil.WrapSharedMemory(f.File), flags&engine.OPEN_READONLY != 0
-		firstFiles.LoadOrStore(f.connection, f)
+		f.addToConnection()
 		return f, flags, nil
 	}
 	owner.giveBack()

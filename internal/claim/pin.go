@@ -1,6 +1,7 @@
 package claim
 
 import (
+	"github.com/ownerdb/ownerdb/internal/family"
 	"github.com/ownerdb/ownerdb/internal/osfile"
 	"github.com/ownerdb/ownerdb/internal/sidecar"
 )
@@ -15,4 +16,22 @@ func (c *Claim) MakeWay() {
 		_ = c.Update(func(s *sidecar.Stamp) { s.Singleton = false }) // the stamp only informs
 		c.sidecar.UnlockSingleton()
 	}
+}
+
+// Watch is for the last claim on a database that has been moved away from its WAL. The next claim or lock
+// then sets that WAL aside, unless the database has come back.
+func (c *Claim) Watch() error {
+	if !c.published {
+		return nil
+	}
+	return c.edit(func() error {
+		files, err := family.Stat(osfile.Anywhere, c.path, family.Companions, family.Member.Name)
+		if err != nil || c.sidecar.Content != sidecar.Valid || !c.sidecar.Alone(c.slot) {
+			return err
+		}
+		if files[family.DB].Info, err = c.pin.Stat(); err != nil {
+			return err
+		}
+		return c.sidecar.Record(family.Watched(c.sidecar.Header, &files))
+	})
 }

@@ -49,11 +49,16 @@ func (l *Locked) Watch() {
 	case h.Removing || !readable:
 	case h.Watching && !l.Files[DB].Exists: // an earlier watch still knows the database that belongs here
 	case l.Pending():
-		h.Watching = true
-		l.record(withPrints(h, &l.Files))
+		l.record(Watched(h, &l.Files))
 	case h.Watching:
 		l.record(withoutMark(h))
 	}
+}
+
+// Watched returns the header with a watch on these files.
+func Watched(h sidecar.Header, f *Files) sidecar.Header {
+	h.Watching = true
+	return withPrints(h, f)
 }
 
 // CheckWatch deals with what has happened since Watch. The watch goes on if the files are as they were.
@@ -170,7 +175,7 @@ func clearCompanions(dir *osfile.Dir, db string, f *Files, keep bool) error {
 			err = removeUnopened(dir, name)
 		}
 		if wanted || errors.Is(err, osfile.ErrBusy) {
-			err = dir.Rename(name, name+".stale-"+time.Now().UTC().Format("20060102T150405.000"))
+			err = KeepStale(dir, name)
 		}
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
@@ -178,6 +183,17 @@ func clearCompanions(dir *osfile.Dir, db string, f *Files, keep bool) error {
 		f[m] = File{}
 	}
 	return nil
+}
+
+// KeepStale renames a companion whose database no longer has the name to NAME.stale-TIME, where SQLite neither
+// plays it into another database nor deletes it.
+func KeepStale(dir *osfile.Dir, name string) error {
+	for at := time.Now().UTC(); ; at = at.Add(time.Millisecond) {
+		stale := name + ".stale-" + at.Format("20060102T150405.000")
+		if _, err := dir.Stat(stale); err != nil {
+			return dir.Rename(name, stale)
+		}
+	}
 }
 
 // recoverCompanions is [Recover] under a lock, except that a removal which nothing has overtaken stays marked.
