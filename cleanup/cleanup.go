@@ -100,20 +100,18 @@ type Database struct {
 	NeedsTrust bool `json:"needs_trust,omitempty"`
 	// Due says that the database goes as soon as it is known to be free.
 	Due bool `json:"due"`
-	// Owners has one entry for each live process and label. It is never nil.
-	Owners []Holder `json:"owners"`
-	// LastOwner is the owner that left last, for a database that is not in use. Only its Label may be known.
-	LastOwner *Holder `json:"last_owner,omitempty"`
 	// Crashed says that the last owner ended without closing the database.
 	Crashed bool `json:"crashed,omitempty"`
-	// LogBytes is the size of a WAL or journal that was left beside a database which is not in use.
-	LogBytes int64 `json:"log_bytes,omitempty"`
 	// InTrash says that Lifetime is the trash's. [Move] gives the database its own back.
 	InTrash bool `json:"in_trash,omitempty"`
+	// Owners has one entry for each live process and label. It is never nil.
+	Owners []Holder `json:"owners"`
+	// LastOwner is the owner that left last, if it crashed or the database is due. Only its Label may be known.
+	LastOwner *Holder `json:"last_owner,omitempty"`
+	// LogBytes is the size of a WAL or journal that was left beside a database which is not in use.
+	LogBytes int64 `json:"log_bytes,omitempty"`
 	// To is where it was moved or copied, or where a restore keeps what it has replaced.
 	To string `json:"to,omitempty"`
-	// ToBytes is To again if that is not UTF-8.
-	ToBytes []byte `json:"to_base64,omitempty"`
 	// Shrunk is how many bytes compacting has taken off Bytes, or is expected to.
 	Shrunk int64 `json:"bytes_shrunk,omitempty"`
 }
@@ -205,6 +203,7 @@ type Options struct {
 	// MissingOK passes over a path that does not exist.
 	MissingOK bool
 	// Progress, if set, is called with the number of databases seen so far, never concurrently.
+	// A call that goes through them more than once counts from 1 again.
 	Progress func(databases int)
 	// Copying, if set, is called with the number of bytes copied so far, never concurrently.
 	Copying func(bytes int64)

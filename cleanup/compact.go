@@ -32,7 +32,10 @@ func Compact(ctx context.Context, paths []string, options CompactOptions) (*Repo
 	if err != nil {
 		return found.report(), err
 	}
+	seen := 0
 	s.revisit(freeAmong(found.entries), func(e *entry, _ *folder, place family.Place) {
+		seen++
+		s.tell(seen)
 		done, err := s.compact(e, place, options)
 		switch {
 		case err != nil:

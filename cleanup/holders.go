@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"sync"
 	"time"
+	"unique"
 
 	"github.com/ownerdb/ownerdb/internal/backoff"
 	"github.com/ownerdb/ownerdb/internal/failpoint"
@@ -102,11 +103,14 @@ func (e *entry) describePast(f *family.Family, header *sidecar.Header) {
 		e.LogBytes = f.Files[family.WAL].Size + f.Files[family.Journal].Size
 	}
 	e.Crashed = f.Sidecar.Header.Owned
-	if stamp := f.Sidecar.Last; stamp != nil {
+	switch stamp := f.Sidecar.Last; {
+	case stamp != nil && (e.Due || e.Crashed || stamp.Closed == 0):
 		last := withUser(stamp.Holder())
 		last.Status, last.Connections = "", 0
+		// Thousands of databases have the same owner.
+		last.Label, last.Program, last.Host = unique.Make(last.Label).Value(), unique.Make(last.Program).Value(), unique.Make(last.Host).Value()
 		e.LastOwner, e.Crashed = &last, e.Crashed || stamp.Closed == 0
-	} else if header.Users[0].Name != "" && header.Users[1].ID == 0 { // a guest or a move has not kept the stamp
+	case (e.Due || e.Crashed) && header.Users[0].Name != "" && header.Users[1].ID == 0: // its stamp was not read, or is gone
 		e.LastOwner = &Holder{Label: header.Users[0].Name, Role: RoleOwner, UID: -1}
 	}
 }

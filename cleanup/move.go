@@ -38,7 +38,8 @@ func Move(ctx context.Context, source, dest string, options CheckOptions) (*Repo
 	if slices.ContainsFunc(g.held, func(h held) bool { return h.entry.isDatabase && !h.entry.InTrash }) {
 		header = func(h sidecar.Header) sidecar.Header { return h }
 	}
-	for _, h := range g.held {
+	for i, h := range g.held {
+		g.survey.tell(i + 1)
 		e := h.entry
 		switch {
 		case e.Action != WouldRemove:
@@ -109,9 +110,6 @@ func (g *Guard) failedMove(e *entry, err error) (*Report, error) {
 // moved records what [family.Locked.Move] has said.
 func (e *entry) moved(to string, err error) {
 	if e.removed(err); err == nil {
-		e.Action = Moved
-		e.setTo(to)
+		e.Action, e.To = Moved, to
 	}
 }
-
-func (e *entry) setTo(path string) { e.To, e.ToBytes = path, pathBytes(path) }

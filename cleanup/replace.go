@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/ownerdb/ownerdb/internal/family"
 	"github.com/ownerdb/ownerdb/internal/osfile"
@@ -39,6 +42,7 @@ func Replace(ctx context.Context, source, path string, options ReplaceOptions) (
 	if err := mapping.MakeFolders(mapping.From); err != nil {
 		return nil, err
 	}
+	clearEarlierTries(ctx, mapping.To, options.Options)
 	draft, err := family.NewDraft(mapping.To)
 	if err != nil {
 		return nil, err
@@ -74,6 +78,24 @@ func Replace(ctx context.Context, source, path string, options ReplaceOptions) (
 	return describeRestored(ctx, g, restored), nil
 }
 
+// keptInfix stands between a database's name and the time in the name under which it is kept once it is replaced.
+const keptInfix = ".replaced-"
+
+// clearEarlierTries removes the unfinished copies that killed restores of the database have left.
+func clearEarlierTries(ctx context.Context, path string, options Options) {
+	entries, _ := os.ReadDir(filepath.Dir(path))
+	for _, entry := range entries {
+		found := filepath.Join(filepath.Dir(path), entry.Name())
+		switch kept, as := family.Split(found); {
+		case !strings.HasPrefix(found, path+keptInfix):
+		case family.IsDraft(found):
+			_ = family.DiscardAbandoned(found) // what stays here is left to gc
+		case as == family.HasSidecar && !family.Exists(kept):
+			_, _ = GC(ctx, []string{kept}, GCOptions{Options: options})
+		}
+	}
+}
+
 // replace swaps a draft in, and records in the entry where the old database is kept.
 func (g *Guard) replace(h held, draft *family.Draft, like osfile.Info, fold func(path string) error) error {
 	exists := h.Files[family.DB].Exists
@@ -83,10 +105,10 @@ func (g *Guard) replace(h held, draft *family.Draft, like osfile.Info, fold func
 	if fold != nil {
 		_ = g.Fold(fold) // a damaged database is the usual reason for a restore, and is kept with its WAL
 	}
-	keep := family.Destination{Path: h.entry.Path + ".replaced-" + timeInName(), Header: family.IntoTrash, Progress: g.survey.copied}
+	keep := family.Destination{Path: h.entry.Path + keptInfix + timeInName(), Header: family.IntoTrash, Progress: g.survey.copied}
 	err := h.Replace(g.survey.ctx, draft, like, keep)
 	if err == nil && exists {
-		h.entry.setTo(keep.Path)
+		h.entry.To = keep.Path
 	}
 	return err
 }
@@ -99,6 +121,6 @@ func describeRestored(ctx context.Context, g *Guard, before *entry) *Report {
 		d = before.Database
 	}
 	d.Action, d.Cause, d.Reason, d.Due = Restored, CauseAsked, reasonsToKeep[CauseAsked], false
-	d.To, d.ToBytes = before.To, before.ToBytes
+	d.To = before.To
 	return &Report{Databases: []Database{d}}
 }

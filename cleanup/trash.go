@@ -46,7 +46,7 @@ func (c *collector) trashFor(path string) family.Mapping {
 func (c *collector) planTrash(entries []*entry) {
 	for _, e := range entries {
 		if c.trash != "" && e.Action == WouldRemove && e.isDatabase {
-			e.setTo(c.trashFor(e.Path).Target(e.Path))
+			e.To = c.trashFor(e.Path).Target(e.Path)
 		}
 	}
 }

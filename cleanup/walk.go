@@ -217,8 +217,13 @@ func (w *walker) add(e *entry) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.found.entries = append(w.found.entries, e)
-	if w.Progress != nil {
-		w.Progress(len(w.found.entries))
+	w.tell(len(w.found.entries))
+}
+
+// tell reports progress.
+func (s *survey) tell(databases int) {
+	if s.Progress != nil {
+		s.Progress(databases)
 	}
 }
 

@@ -15,7 +15,6 @@ import (
 	"github.com/ownerdb/ownerdb/internal/family"
 	"github.com/ownerdb/ownerdb/internal/osfile"
 	"github.com/ownerdb/ownerdb/internal/sidecar"
-	"github.com/ownerdb/ownerdb/internal/text"
 )
 
 // DefaultBackupWait outlasts any ordinary transaction.
@@ -99,9 +98,6 @@ func (b *backup) do(ctx context.Context, d *cleanup.Database) error {
 	switch {
 	case err == nil:
 		d.Action, d.Cause, d.Reason, d.Bytes, d.To = cleanup.Copied, cleanup.CauseAsked, "as asked", size, target
-		if raw := text.BytesUnlessUTF8([]string{target}); raw != nil {
-			d.ToBytes = raw[0]
-		}
 	case b.mapping.Folders && errors.Is(err, errNoDatabase) && !d.Managed:
 		d.Reason = err.Error()
 	case b.mapping.Folders && errors.Is(err, os.ErrNotExist) && !family.Exists(d.Path):

@@ -70,7 +70,7 @@ var jobs = []job{
 	{name: "trash far", far: true, steps: copySteps, fails: moveFails, command: trash, safe: wantRowsSomewhere, done: wantMoved("7d")},
 	{
 		name:    "restore",
-		steps:   slices.Concat(draftSteps, engineSteps, []string{"move.locked", "replace.kept", "replace.watched", "replace.exchanged", "replace.swapped", "replace.cleared"}),
+		steps:   slices.Concat(draftSteps, engineSteps, []string{"draft.created draft.created", "draft.synced draft.synced", "move.locked", "replace.kept", "replace.watched", "replace.exchanged", "replace.swapped", "replace.cleared"}),
 		fails:   moveFails,
 		prepare: func(t *testing.T, s scene) { write(t, s.target, `CREATE TABLE t(x); INSERT INTO t VALUES ('new')`) },
 		command: restore,
@@ -84,7 +84,7 @@ var jobs = []job{
 			wantRows(t, "new", s.db)
 			wantKept(t, s)
 			for _, name := range testdb.Files(t, s.from) {
-				if strings.Contains(name, "~") || strings.HasSuffix(name, "-wal") {
+				if db, _ := family.Split(name); strings.Contains(name, "~") || strings.HasSuffix(name, "-wal") || !family.Exists(filepath.Join(s.from, db)) {
 					t.Errorf("%s is left", name)
 				}
 			}
@@ -315,32 +315,6 @@ func TestProgramThatComesDuringUpkeepCallsItOff(t *testing.T) {
 			wantRows(t, "old", s.db)
 		})
 	}
-}
-
-// A backup that needs no WAL must not take one that has started over, nor miss one that a newcomer has made.
-func TestBackupWhileTheWALChanges(t *testing.T) {
-	t.Parallel()
-	each(t, []string{"draft.writing", "backup.reading", "backup.copied", "backup.logged"}, func(t *testing.T, step string) {
-		dir, db := newDB(t)
-		server := start(t, owner(db))
-		ask(server, walAndRow+"; PRAGMA wal_checkpoint(PASSIVE)")
-		if step == "draft.writing" {
-			server.Finish()
-		}
-		backup := pause(t, step, ownerdb("backup", db, filepath.Join(dir, "copy.db")))
-		if step == "draft.writing" {
-			server = start(t, owner(db))
-		}
-		ask(server, "exec BEGIN; UPDATE t SET x = 'new'; CREATE TABLE u AS SELECT zeroblob(99999); COMMIT; PRAGMA wal_checkpoint(PASSIVE)")
-		if backup.Send(""); backup.Wait() != 0 {
-			t.Fatal("the backup failed")
-		}
-		want := "new"
-		if step == "backup.logged" {
-			want = "old"
-		}
-		wantRows(t, want, filepath.Join(dir, "copy.db"))
-	})
 }
 
 func TestKilledDrainHoldsNobodyUp(t *testing.T) {

@@ -20,7 +20,8 @@ type View struct {
 	Stamps []Stamp
 	// Elsewhere is an unclosed stamp from another kernel that shares the file system.
 	Elsewhere *Stamp
-	// Last is the stamp of the owner that left last, if nobody holds the sidecar. Its Closed is 0 if it died.
+	// Last is the stamp of the owner that left last, and its Closed is 0 if it died. A fence finds it always,
+	// and a test only after a death, which spares a walk the work.
 	Last *Stamp
 }
 
@@ -92,7 +93,7 @@ func (f *File) view() (v View, state steadiness, err error) {
 	if f.Header.Shared {
 		v.Elsewhere = elsewhere(data)
 	}
-	if !v.Held && f.Content == Valid {
+	if !v.Held && f.Header.Owned {
 		v.Last = lastOwner(data)
 	}
 	if f.Content == Damaged {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 
@@ -31,6 +32,12 @@ type document struct {
 	LeftBytes             [][]byte `json:"left_base64,omitempty"`
 }
 
+// A record is one database of a document.
+type record struct {
+	cleanup.Database
+	ToBytes []byte `json:"to_base64,omitempty"` // To again, if that is not UTF-8
+}
+
 // printJSON writes a database a line, so that the whole text is never in memory.
 func (a *app) printJSON(doc document) error {
 	a.progress.clear()
@@ -46,12 +53,16 @@ func (a *app) printJSON(doc document) error {
 	fmt.Fprintf(a.out, "%s\n", head)
 	encoder := json.NewEncoder(a.out)
 	encoder.SetEscapeHTML(false)
+	var d record
 	for i := range databases {
 		if i > 0 {
 			fmt.Fprint(a.out, ",")
 		}
-		d := databases[i]
-		d.Reason = reason(&d)
+		d = record{Database: databases[i]}
+		d.Reason = reason(&d.Database)
+		if !utf8.ValidString(d.To) {
+			d.ToBytes = []byte(d.To)
+		}
 		if err := encoder.Encode(&d); err != nil {
 			return err
 		}
