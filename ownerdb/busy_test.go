@@ -25,6 +25,22 @@ func readOften(t *testing.T, r runner, want, query string) {
 	}
 }
 
+func TestABusyConnectionKeepsItsReadTransactionBriefly(t *testing.T) {
+	path := newTable(t)
+	kept := false
+	db := open(t, path+bothModes[0], ownerdb.Options{OnConnect: func(c *sqlite3.Conn) error {
+		return c.CreateFunction("look", 0, 0, func(sqlite3.Context, ...sqlite3.Value) {
+			kept = kept || c.TxnState("") == sqlite3.TXN_READ
+		})
+	}})
+	exec(t, db, "INSERT INTO t VALUES (1)")
+	eventually(t, func() bool { readOften(t, db, "<nil>", "SELECT look()"); return kept })
+	stranger := must(sqlite3.Open("file:" + path + "?_pragma=busy_timeout(60000)&_pragma=user_version(1)"))
+	defer stranger.Close()
+	_, _, err := stranger.WALCheckpoint("main", sqlite3.CHECKPOINT_TRUNCATE)
+	check(t, err)
+}
+
 func TestAReadSeesEveryEarlierCommit(t *testing.T) {
 	path, attached := newTable(t), newTable(t)
 	db, peer := single(t, path+bothModes[0]), single(t, path+bothModes[0])

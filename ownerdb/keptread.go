@@ -20,10 +20,13 @@ const keepReadFor = time.Millisecond
 type keptRead struct {
 	open   bool
 	holder *sqlite3.Stmt // keeps the transaction open by being left on its row
-	header [48]byte      // as last read
+	header walHeader     // as last read
 	readAt time.Time     // of the last query that had no kept transaction
 	due    bool          // see later
 }
+
+// https://sqlite.org/walformat.html#the_wal_index_header
+type walHeader [48]byte
 
 // prepareRead comes before each statement, and leaves a transaction open only if s may use it.
 func (c *conn) prepareRead(s *statement) {
@@ -34,17 +37,22 @@ func (c *conn) prepareRead(s *statement) {
 		c.endKeptRead()
 		return
 	}
+	index := c.main.WALIndex()
+	if index == 0 {
+		return
+	}
+	if header := walHeader(c.heap.From(index)); header != k.header {
+		k.header = header
+		c.endKeptRead()
+		return
+	}
 	if !k.open {
 		last := k.readAt
-		if k.readAt = time.Now(); k.readAt.Sub(last) > keepReadFor/4 {
-			return // too few queries to gain anything
+		k.readAt = time.Now()
+		// Queries that are far apart gain nothing. Rows that are open may have an older snapshot.
+		if k.readAt.Sub(last) < keepReadFor/4 && c.engine.TxnState("") == sqlite3.TXN_NONE {
+			c.beginKeptRead()
 		}
-	}
-	last := k.header
-	if !c.main.WALHeader(&k.header) || k.header != last {
-		c.endKeptRead()
-	} else if !k.open && c.engine.TxnState("") == sqlite3.TXN_NONE { // open rows may have an older snapshot
-		c.beginKeptRead()
 	}
 }
 
@@ -82,4 +90,4 @@ func (c *conn) endKeptReads() {
 }
 
 // inWAL reports whether the main database is in WAL mode, and shared with others.
-func (c *conn) inWAL() bool { return c.main != nil && c.main.WALHeader(new([48]byte)) }
+func (c *conn) inWAL() bool { return c.main != nil && c.main.WALIndex() != 0 }

@@ -10,7 +10,7 @@ import (
 type ownedFile interface {
 	sqlitevfs.FileHasMoved
 	KnownMoved() bool
-	WALHeader(*[48]byte) bool
+	WALIndex() uint32
 }
 
 // fileOf returns the file of a schema, or nil if it has none that is owned.

@@ -16,7 +16,7 @@ const outOfMemory = "sqlite3: out of memory"
 // Running out of memory, or a fault, becomes an error; any other panic goes on. The
 // connection stays usable unless the panic came through SQLite's own frames.
 func (c *conn) survive(v any) error {
-	if c.wrecked = c.wrecked || insideSQLite(); c.wrecked {
+	if c.wrecked = c.wrecked || insideSQLite(); c.wrecked || isFault(v) {
 		_ = c.shut() // v is the cause
 	} else if s := c.running; s != nil && c.engine != nil {
 		c.undo(s)

@@ -65,6 +65,7 @@ func (c *conn) lend() (engine *sqlite3.Conn, err error) {
 func (c *conn) takeBack() {
 	if c.lent {
 		c.lent = false
+		c.reviewTurn()
 		c.cache.suspect()
 	}
 }

@@ -226,5 +226,5 @@ func (c *conn) failedWithoutWaiting(s *statement) bool {
 		return source.Kind == sqltext.Pragma && source.PragmaName() == "journal_mode"
 	}
 	// In WAL mode a reader or a checkpoint can hold the write lock for a moment, and commit nothing.
-	return c.turn.held == taken && c.mainState() == sqlite3.TXN_READ && c.inWAL()
+	return c.turn.held == taken && c.mainState() == sqlite3.TXN_READ && (c.inWAL() || c.pool.config.Memory)
 }

@@ -27,7 +27,8 @@ type hold uint8
 const (
 	notHeld  hold = iota
 	reserved      // unless the reservation has been lost since
-	taken         // for a statement that is about to write
+	trying        // a statement is about to write without it
+	taken         // a statement is about to write with it
 	writing       // SQLite has the write lock
 )
 
@@ -98,8 +99,10 @@ func (c *conn) stepInTurn(s *statement) bool {
 // takeTurn comes before a write, and returns how much of the busy timeout it has used. If it does not
 // get the turn, the write goes ahead, and SQLite reports the interrupt or the lock.
 func (c *conn) takeTurn() time.Duration {
-	switch {
-	case c.settings().queryOnly:
+	if c.settings().queryOnly {
+		return 0
+	}
+	switch c.turn.held = trying; {
 	case c.mainState() == sqlite3.TXN_NONE:
 		return c.waitForTurn(0, taken)
 	case c.turn.ticket.Upgrade(c.turn.kind):
@@ -156,9 +159,10 @@ func (c *conn) reviewTurn() {
 	}
 	switch state := c.mainState(); {
 	case state == sqlite3.TXN_WRITE:
-		if c.turn.held != reserved || c.turn.ticket.Upgrade(c.turn.kind) {
-			c.turn.held = writing
+		if c.turn.held < taken {
+			c.turn.ticket.Seize()
 		}
+		c.turn.held = writing
 	case state == sqlite3.TXN_NONE || autocommit || c.turn.held != reserved:
 		c.releaseTurn()
 	}

@@ -109,6 +109,23 @@ func TestATransactionThatOnlyReadsFailsNoWriter(t *testing.T) {
 	}
 }
 
+func TestATransactionThatHasLostItsTurnFailsNoOther(t *testing.T) {
+	db := open(t, newTable(t)+bothModes[0], ownerdb.Options{})
+	slow, next := must(db.Begin()), must(db.Begin())
+	expect(t, slow, "", "SELECT a FROM t")
+	exec(t, db, "INSERT INTO t VALUES (1)")
+	expectError(t, errorOf(slow.Exec("DELETE FROM t")), "locked")
+
+	expect(t, next, "1", "SELECT a FROM t")
+	written := inBackground(func() error { return errorOf(db.Exec("INSERT INTO t VALUES (3)")) })
+	waitsForTurn(t, 1)
+	expectError(t, errorOf(slow.Exec("DELETE FROM t")), "locked")
+	time.Sleep(20 * time.Millisecond) // the insert must go on waiting
+	exec(t, next, "INSERT INTO t VALUES (2)")
+	check(t, errors.Join(next.Commit(), <-written))
+	expect(t, db, "1; 2; 3", "SELECT a FROM t")
+}
+
 func TestAnOpenWriteHoldsUpOnlyWhatNeedsItsLock(t *testing.T) {
 	path := newTable(t) + bothModes[0] + patient
 	db := open(t, path, ownerdb.Options{})

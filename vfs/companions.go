@@ -2,7 +2,6 @@ package vfs
 
 import (
 	"errors"
-	"io"
 	"io/fs"
 
 	"github.com/ncruces/go-sqlite3"
@@ -76,20 +75,6 @@ func (f *file) SharedMemory() engine.SharedMemory {
 		f.shmIsNew = !f.claim.protect(f.shm)
 	}
 	return f.shm
-}
-
-// WALHeader reads the header of the WAL's index, which changes with every commit, and reports whether there is one.
-// Package ownerdb keeps a read transaction by it.
-//
-// https://sqlite.org/walformat.html#the_wal_index_header
-func (f *file) WALHeader(header *[48]byte) bool {
-	index, ok := f.shm.(io.ReaderAt)
-	if !ok {
-		return false
-	}
-	const isInit = 12
-	_, err := index.ReadAt(header[:], 0)
-	return err == nil && header[isInit] == 1
 }
 
 // Access takes an empty file for a missing one, as C SQLite does: an empty WAL must not switch a database to

@@ -29,6 +29,9 @@ func (noExtension) Xsqlite3_extension_init(_, _, _ int32) int32 { return 0 }
 // Size returns the most bytes that the connection has had in use.
 func (h Heap) Size() int { return len(h.env.Buf) }
 
+// From returns the heap from an address on. It is valid until the connection closes.
+func (h Heap) From(address uint32) []byte { return h.env.Buf[address:] }
+
 const (
 	enginePage = 64 << 10 // the unit of the engine's limit
 

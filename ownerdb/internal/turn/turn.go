@@ -128,20 +128,26 @@ func (t *Ticket) Take(kind Kind, timeout time.Duration, done, alsoDone <-chan st
 	return false, stalled
 }
 
-// Upgrade is for a transaction of the given kind that has read and now writes.
-// It takes the turn unless someone is writing, and never waits: that writer's
-// commit would put what it has read out of date.
+// Upgrade is for a transaction of the given kind that has read and is about to write.
+// It takes the turn if t has reserved it or nobody has it. It never waits: the
+// holder's commit would put what it has read out of date.
 func (t *Ticket) Upgrade(kind Kind) bool {
 	q := t.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.learn(kind, writes)
-	if q.holder != nil && q.holder.kind == 0 {
-		return q.holder == t
+	if q.holder != nil && q.holder != t {
+		return false
 	}
-	t.kind = 0
-	q.give(t)
+	t.kind, q.holder = 0, t
 	return true
+}
+
+// Seize takes the turn for a connection that has got SQLite's write lock without it.
+func (t *Ticket) Seize() {
+	t.queue.mu.Lock()
+	defer t.queue.mu.Unlock()
+	t.kind, t.queue.holder = 0, t
 }
 
 // Release gives back the turn or the reservation, if t still has it. A holder
