@@ -54,10 +54,13 @@ func (c *Claim) seal() error {
 		if err != nil {
 			return err
 		}
-		if c.stamp.IsOwner() {
-			h = family.OwnersClosed(h, &files)
-		} else {
+		switch {
+		case !c.stamp.IsOwner():
 			h = family.OwnersDied(h, &files)
+		case c.request.Process != 0 && c.stamp.Stale():
+			h = family.OwnerExited(h, &files, c.stamp.Opened)
+		default:
+			h = family.OwnersClosed(h, &files)
 		}
 	}
 	if !users {

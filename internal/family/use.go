@@ -1,6 +1,8 @@
 package family
 
 import (
+	"time"
+
 	"github.com/ownerdb/ownerdb/internal/lifetime"
 	"github.com/ownerdb/ownerdb/internal/sidecar"
 )
@@ -86,6 +88,19 @@ func OwnersDied(h sidecar.Header, f *Files) sidecar.Header {
 	}
 	if h.File == (sidecar.Identity{}) && h.Lifetime.Expires() { // so may a file that the owner never saw
 		lapse(&h, sidecar.Replaced)
+	}
+	return OwnersClosed(h, f)
+}
+
+// OwnerExited is [OwnersClosed] for a claim that was held for another process, which opened it at that time.
+// Such a claim ends a moment after its process, and a script may have restored a backup by then. That shows in an
+// mtime which has been set to before the owner came.
+func OwnerExited(h sidecar.Header, f *Files, opened int64) sidecar.Header {
+	const tick = int64(10 * time.Millisecond) // by which file times lag the clock
+	db := &f[DB]
+	setBack := db.Modified != h.Written && db.Modified < opened-tick && db.Changed > db.Modified
+	if setBack && h.Lifetime.Kind == lifetime.Ephemeral {
+		lapse(&h, sidecar.Changed)
 	}
 	return OwnersClosed(h, f)
 }

@@ -4,15 +4,21 @@ package promise
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/ownerdb/ownerdb/cleanup"
+	"github.com/ownerdb/ownerdb/internal/inuse"
+	"github.com/ownerdb/ownerdb/internal/osfile"
 	"github.com/ownerdb/ownerdb/internal/testdb"
+	"github.com/ownerdb/ownerdb/internal/testproc"
 )
 
 // These tests are about free databases that are still wanted.
@@ -350,4 +356,24 @@ func TestVisitorCannotDoomADatabaseWhoseLifetimeIsLost(t *testing.T) {
 		exits(t, 0, ownerdb("gc", dir))
 		wantFiles(t, dir, "a.db a.db-owner")
 	}
+}
+
+func TestRestoreJustAfterRunsCommandIsKept(t *testing.T) {
+	dir, db := newDB(t)
+	closed(t, db+ephemeral)
+	// The helper that holds the claim is stopped between the command's end and its last look at the files.
+	run := testproc.Start(t, ownerdb("run", db, "--lifetime", "ephemeral", "--", "sh", "-c", "echo ready; read -r _"))
+	run.Expect("ready")
+	info, err := osfile.Anywhere.Stat(db + "-owner")
+	testdb.Must(t, err)
+	holders, err := inuse.Scan(t.Context(), inuse.Files{info.ID: db + "-owner"})
+	testdb.Must(t, err)
+	helper := holders[info.ID][slices.IndexFunc(holders[info.ID], func(pid int) bool { return pid != run.PID() })]
+	testdb.Must(t, syscall.Kill(helper, syscall.SIGSTOP))
+	run.Finish()
+	err = exec.Command("cp", "-p", oldBackup(t, "delete"), db).Run()
+	testdb.Must(t, errors.Join(err, syscall.Kill(helper, syscall.SIGCONT)))
+	exits(t, 0, ownerdb("check", db, "--wait", "1m"))
+	exits(t, 0, ownerdb("gc", dir))
+	wantFiles(t, dir, "a.db a.db-owner")
 }
