@@ -2,6 +2,7 @@ package memory
 
 import (
 	"encoding/binary"
+	"strings"
 	"sync/atomic"
 
 	"github.com/ncruces/go-sqlite3"
@@ -12,35 +13,58 @@ type database struct {
 	path      string
 	files     int
 	committed atomic.Pointer[image]
-	writing   atomic.Bool // a file holds RESERVED or more
+	viewers   atomic.Int32 // files that may be reading an image
+	writing   atomic.Bool  // a file holds RESERVED or more
 }
 
 // A file is one connection's view of a database.
 type file struct {
-	db   *database
-	view *image // nil while unlocked
-	lock vfs.LockLevel
+	db        *database
+	view      *image // nil while unlocked
+	lock      vfs.LockLevel
+	stock     stock
+	exclusive bool // exclusive locking mode has been asked for
 }
 
-var _ vfs.FileCommitPhaseTwo = (*file)(nil)
+var _ interface {
+	vfs.FileCommitPhaseTwo
+	vfs.FilePragma
+} = (*file)(nil)
 
-func (f *file) image() *image {
-	if f.view == nil {
-		return f.db.committed.Load()
-	}
-	return f.view
+// look gives the file a view of the last commit, which stays as it is until lookAway.
+func (f *file) look() {
+	f.db.viewers.Add(1)
+	f.view = f.db.committed.Load()
+}
+
+func (f *file) lookAway() {
+	f.view = nil
+	f.db.viewers.Add(-1)
 }
 
 // draft returns an image that no other connection can see.
 func (f *file) draft() *image {
 	if f.view == f.db.committed.Load() {
-		f.view = f.view.next()
+		f.view = f.view.next(&f.stock)
 	}
 	return f.view
 }
 
-func (f *file) ReadAt(p []byte, off int64) (int, error) { return f.image().readAt(p, off) }
-func (f *file) Size() (int64, error)                    { return f.image().size, nil }
+func (f *file) ReadAt(p []byte, off int64) (int, error) {
+	if f.view == nil {
+		f.look()
+		defer f.lookAway()
+	}
+	return f.view.readAt(p, off)
+}
+
+func (f *file) Size() (int64, error) {
+	if f.view == nil {
+		f.look()
+		defer f.lookAway()
+	}
+	return f.view.size, nil
+}
 
 func (f *file) WriteAt(p []byte, off int64) (int, error) {
 	f.draft().writeAt(p, off)
@@ -72,6 +96,17 @@ func withoutWAL(header [headerSize]byte) []byte {
 	return header[:]
 }
 
+// Pragma keeps the database out of WAL mode. SQLite does so by itself, for want of shared memory,
+// unless locking is exclusive.
+func (f *file) Pragma(name, value string) (string, error) {
+	value = strings.ToLower(value)
+	f.exclusive = f.exclusive || name == "locking_mode" && value == "exclusive"
+	if f.exclusive && name == "journal_mode" && value != "" && strings.HasPrefix("wal", value) {
+		return "memory", nil
+	}
+	return "", sqlite3.NOTFOUND
+}
+
 func (f *file) Truncate(size int64) error {
 	f.draft().truncate(size)
 	return nil
@@ -80,12 +115,15 @@ func (f *file) Truncate(size int64) error {
 func (f *file) CommitPhaseTwo() error {
 	if f.lock >= vfs.LOCK_RESERVED {
 		f.db.committed.Store(f.view)
+		f.stock.settle(f.db.viewers.Load() == 1) // whoever looks from now on sees this image
 	}
 	return nil
 }
 
 func (f *file) Lock(lock vfs.LockLevel) error {
-	f.view = f.image()
+	if f.view == nil {
+		f.look()
+	}
 	if lock >= vfs.LOCK_RESERVED && f.lock < vfs.LOCK_RESERVED {
 		if !f.db.writing.CompareAndSwap(false, true) {
 			return sqlite3.BUSY
@@ -102,10 +140,11 @@ func (f *file) Lock(lock vfs.LockLevel) error {
 func (f *file) Unlock(lock vfs.LockLevel) error {
 	if f.lock >= vfs.LOCK_RESERVED {
 		f.view = f.db.committed.Load() // drops a draft that was rolled back
+		f.stock.settle(false)
 		f.db.writing.Store(false)
 	}
-	if f.lock = min(f.lock, lock); f.lock == vfs.LOCK_NONE {
-		f.view = nil
+	if f.lock = min(f.lock, lock); f.lock == vfs.LOCK_NONE && f.view != nil {
+		f.lookAway()
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"cmp"
 	"io"
 	"slices"
 )
@@ -17,6 +18,7 @@ type image struct {
 	version uint64
 	size    int64
 	shelves []*shelf
+	stock   *stock // its writer's
 }
 
 type shelf struct {
@@ -27,9 +29,64 @@ type shelf struct {
 
 var zeros [blockSize]byte
 
-// next returns a copy that may be written to.
-func (m *image) next() *image {
-	return &image{version: m.version + 1, size: m.size, shelves: slices.Clone(m.shelves)}
+// A stock is the memory that a writer uses again, since a small commit would otherwise spend most
+// of its time on allocation.
+type stock struct {
+	images  spares[image]
+	shelves spares[shelf]
+	blocks  spares[[blockSize]byte]
+}
+
+// maxSpares covers an ordinary commit, and keeps at most 200 kB for a connection.
+const maxSpares = 32
+
+type spares[T any] struct {
+	replaced []*T // by the image that is being written; earlier images still have them
+	free     []*T // in no image, and not cleared
+}
+
+// replace returns memory to take the place of old, which may be nil.
+func (s *spares[T]) replace(old *T) *T {
+	var fresh *T
+	if last := len(s.free) - 1; last >= 0 {
+		fresh = s.free[last]
+		s.free = slices.Delete(s.free, last, last+1)
+	} else {
+		fresh = new(T)
+	}
+	if old != nil && len(s.replaced)+len(s.free) < maxSpares {
+		s.replaced = append(s.replaced, old)
+	}
+	return fresh
+}
+
+func (s *spares[T]) settle(unused bool) {
+	if unused {
+		s.free = append(s.free, s.replaced...)
+	}
+	s.replaced = slices.Delete(s.replaced, 0, len(s.replaced))
+}
+
+// settle ends the writing of an image. With unused, no earlier image will be read again.
+func (s *stock) settle(unused bool) {
+	if unused { // a spare must not keep the old content from being collected
+		for _, m := range s.images.replaced {
+			clear(m.shelves)
+		}
+		for _, old := range s.shelves.replaced {
+			clear(old.blocks[:])
+		}
+	}
+	s.images.settle(unused)
+	s.shelves.settle(unused)
+	s.blocks.settle(unused)
+}
+
+// next returns a copy that may be written to, with memory from a stock.
+func (m *image) next(from *stock) *image {
+	n := from.images.replace(m)
+	*n = image{version: m.version + 1, size: m.size, shelves: append(n.shelves[:0], m.shelves...), stock: from}
+	return n
 }
 
 func (m *image) readAt(p []byte, off int64) (n int, err error) {
@@ -74,15 +131,15 @@ func (m *image) ownBlock(off int64) *[blockSize]byte {
 	}
 	s := m.shelves[off/shelfSize]
 	if s.version != m.version {
-		s = &shelf{m.version, s.versions, s.blocks}
-		m.shelves[off/shelfSize] = s
+		old := s
+		s = m.stock.shelves.replace(old)
+		*s = *old
+		s.version, m.shelves[off/shelfSize] = m.version, s
 	}
 	i := off % shelfSize / blockSize
 	if old := s.blocks[i]; old == nil || s.versions[i] != m.version {
-		s.blocks[i], s.versions[i] = new([blockSize]byte), m.version
-		if old != nil {
-			*s.blocks[i] = *old
-		}
+		s.blocks[i], s.versions[i] = m.stock.blocks.replace(old), m.version
+		*s.blocks[i] = *cmp.Or(old, &zeros)
 	}
 	return s.blocks[i]
 }

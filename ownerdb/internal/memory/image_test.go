@@ -10,14 +10,20 @@ import (
 func TestImagesMatchSlicesAndNeverChangeOnceCopied(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	history := map[*image][]byte{}
-	m, model := &image{}, []byte{}
+	m, model := &image{stock: new(stock)}, []byte{}
 	resize := func(n int) { model = append(model, make([]byte, max(n-len(model), 0))...)[:n] }
 	for range 300 {
 		off := random.IntN(3 * shelfSize)
 		switch random.IntN(10) {
 		case 0:
 			history[m] = slices.Clone(model)
-			m = m.next()
+			m.stock.settle(false)
+			m = m.next(m.stock)
+		case 2: // nobody reads the earlier images any more
+			clear(history)
+			m.stock.settle(true)
+			history[m] = slices.Clone(model)
+			m = m.next(m.stock)
 		case 1:
 			m.truncate(int64(off))
 			resize(off)

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/ncruces/go-sqlite3"
 	"github.com/ncruces/go-sqlite3/util/vfsutil"
 	"github.com/ncruces/go-sqlite3/vfs"
 )
@@ -49,11 +50,21 @@ func Wrap(base vfs.VFS) vfs.VFS { return layer{base} }
 type layer struct{ vfs.VFS }
 
 func (l layer) OpenFilename(name *vfs.Filename, flags vfs.OpenFlag) (vfs.File, vfs.OpenFlag, error) {
-	if path := name.String(); strings.HasPrefix(path, prefix) {
-		// With OPEN_MEMORY, SQLite keeps the journal to itself.
+	path := name.String()
+	switch ours := strings.HasPrefix(path, prefix); {
+	case ours && flags&vfs.OPEN_MAIN_DB != 0:
+		// With OPEN_MEMORY, SQLite keeps the journal to itself unless it is told otherwise.
 		return &file{db: open(path)}, flags | vfs.OPEN_MEMORY, nil
+	case ours && flags&vfs.OPEN_WAL != 0:
+		return nil, flags, sqlite3.CANTOPEN
+	case ours:
+		return newJournal(), flags, nil
 	}
-	return vfsutil.WrapOpenFilename(l.VFS, name, flags)
+	f, outFlags, err := vfsutil.WrapOpenFilename(l.VFS, name, flags)
+	if err == nil && flags&vfs.OPEN_MAIN_JOURNAL != 0 {
+		f = attachedJournal{f}
+	}
+	return f, outFlags, err
 }
 
 func (l layer) Delete(name string, syncDir bool) error {
