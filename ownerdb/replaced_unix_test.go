@@ -5,6 +5,7 @@ package ownerdb_test
 import (
 	"fmt"
 	"os"
+	osexec "os/exec"
 	"sync"
 	"testing"
 
@@ -183,4 +184,31 @@ func TestNoCommitGoesToAWALThatWasSetAside(t *testing.T) {
 	check(t, os.Rename(path+".moved", path))
 	expectMoved(t, errorOf(db.Exec("INSERT INTO t VALUES ('refused')")), path)
 	check(t, db.Close())
+}
+
+func TestABackupCopiesTheDatabaseThatHasTheName(t *testing.T) {
+	path, backup := newTable(t), tempPath(t)
+	db := single(t, path)
+	refresh(t, path, "")
+	check(t, db.Backup(t.Context(), backup))
+	expect(t, single(t, backup), "new", "SELECT a FROM t")
+}
+
+// shell starts the sqlite3 shell, which knows nothing of ownerdb, and leaves it open after it has run sql.
+func shell(t *testing.T, path, sql string) *testproc.Child {
+	testproc.Need(t, "sqlite3")
+	child := testproc.Start(t, osexec.Command("sqlite3", path))
+	child.Send(sql + "; SELECT 'done';")
+	child.Expect("done")
+	return child
+}
+
+func TestAWALThatAnotherProgramHasTakenOverStays(t *testing.T) {
+	old, path := withOldRow(t)
+	exec(t, old, "PRAGMA wal_checkpoint(truncate)")
+	refresh(t, path, "_journal=wal")
+	shell(t, path, "INSERT INTO t VALUES ('shell')")
+	expectError(t, errorOf(ownerdb.Open(path, ownerdb.Options{})), "is in the way")
+	check(t, old.Close())
+	expect(t, single(t, path), "new; shell", "SELECT a FROM t")
 }
