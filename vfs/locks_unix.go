@@ -73,18 +73,22 @@ func (c *holding) checkOtherDrivers(fresh bool) error {
 	if _, err := osfile.Anywhere.Stat(c.resolved + "-shm"); err != nil {
 		return nil
 	}
-	// The kernel gives out the lowest free descriptor, so this bounds the search.
-	const fewDescriptors = 256
-	if here || pin < fewDescriptors && otherDriver() && listedPOSIXLock(c.pinned.ID) {
+	if here || hiddenPOSIXLock(pin) {
 		return fmt.Errorf("%s: %w", text.Escape(c.resolved), ErrOtherDriver)
 	}
 	return nil
 }
 
-// listedPOSIXLock reports whether Linux lists a POSIX lock under one of this process's descriptors of a file.
-func listedPOSIXLock(id osfile.ID) bool {
+// hiddenPOSIXLock reports whether Linux lists a POSIX lock under one of this process's descriptors of a file.
+func hiddenPOSIXLock(file osfile.Descriptor) bool {
+	// The kernel gives out the lowest free descriptor, so this bounds the search.
+	const fewDescriptors = 256
+	if file >= fewDescriptors || !otherDriver() {
+		return false
+	}
+	info, _ := file.Stat()
 	open, _, _ := osfile.Descriptors()
-	return slices.ContainsFunc(open[id], func(d osfile.Descriptor) bool {
+	return slices.ContainsFunc(open[info.ID], func(d osfile.Descriptor) bool {
 		about, _ := os.ReadFile(fmt.Sprint("/proc/self/fdinfo/", d))
 		return bytes.Contains(about, []byte(" POSIX "))
 	})
@@ -97,7 +101,7 @@ func closeGently(f engine.File) error {
 		return f.Close()
 	}
 	_ = f.Unlock(engine.LOCK_NONE) // SQLite has, unless a panic stopped it
-	if harmless(d) {
+	if readyToClose(d) {
 		return f.Close()
 	}
 	// These reach into the connection's memory, which is about to go.
@@ -108,7 +112,7 @@ func closeGently(f engine.File) error {
 		shm.Close()
 	}
 	go func() {
-		for !harmless(d) {
+		for !readyToClose(d) {
 			time.Sleep(20 * time.Millisecond)
 		}
 		f.Close()
@@ -116,14 +120,14 @@ func closeGently(f engine.File) error {
 	return nil
 }
 
-// harmless reports whether d may be closed. Beside another driver it locks SQLite out until then if it can,
+// readyToClose reports whether d may be closed. Beside another driver it locks SQLite out until then if it can,
 // since that driver may be about to lock the file.
-func harmless(d osfile.Descriptor) bool {
+func readyToClose(d osfile.Descriptor) bool {
 	if otherDriver() && d.Lock(sqliteLocks, osfile.Exclusive) == nil {
 		return true
 	}
-	_, here := posixLocks(d)
-	return !here
+	locked, here := posixLocks(d)
+	return !locked || !here && !hiddenPOSIXLock(d)
 }
 
 // Lock tells a file system that has no locks to give from a lock that is held. The engine calls both "busy".

@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -81,3 +82,21 @@ func TestAnotherDriverInTheProcessKeepsItsLocks(t *testing.T) {
 }
 
 func init() { parts["reader"] = reader }
+
+func TestADriverThatComesSecondKeepsItsWAL(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux lists a lock that lies behind another")
+	}
+	path := filepath.Join(t.TempDir(), "app.db")
+	db, err := ownerdb.Open(path+"?_journal=wal", ownerdb.Options{})
+	readback.Check(t, err)
+	_, err = db.Exec("CREATE TABLE t(a)")
+	readback.Check(t, err)
+	_, err = readback.Open(t, mattn, path).Exec("INSERT INTO t VALUES (1)")
+	readback.Check(t, err)
+	_, err = db.Conn(t.Context())
+	readback.Check(t, errors.Join(err, db.Ping(), db.Close())) // two connections close, one after the other
+	if _, err := os.Stat(path + "-wal"); err != nil {
+		t.Errorf("the WAL was taken from under the other driver: %v", err)
+	}
+}
