@@ -104,6 +104,7 @@ func (c *conn) settle(ctx context.Context, panicked any, err *error) {
 	if *err != nil && c.engine != nil {
 		c.endKeptRead()
 	}
+	c.noteOutcome(ctx, *err)
 	if *err != nil && c.began && c.engine != nil {
 		_ = c.rollback() // *err is the cause
 	}
@@ -146,6 +147,7 @@ func (c *conn) Ping(ctx context.Context) (err error) {
 // IsValid is called as the connection returns to the pool, which is after any
 // Raw callback.
 func (c *conn) IsValid() bool {
+	c.endSession()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.holder = nil

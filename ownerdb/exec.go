@@ -3,6 +3,9 @@ package ownerdb
 import (
 	"context"
 	"database/sql/driver"
+	"errors"
+
+	"github.com/ncruces/go-sqlite3"
 
 	"github.com/ownerdb/ownerdb/ownerdb/internal/sqltext"
 )
@@ -12,7 +15,12 @@ func (c *conn) ExecContext(ctx context.Context, query string, args []driver.Name
 	if err := c.enter(c.interrupt(ctx)); err != nil {
 		return nil, err
 	}
-	return c.result(c.exec(query, args))
+	ran, err := c.exec(query, args)
+	if errors.Is(err, sqlite3.INTERRUPT) && sqltext.IsRollback(query) { // it is how callers clean up after a cancellation
+		c.engine.SetInterrupt(c.pool.ctx)
+		ran, err = c.exec(query, args)
+	}
+	return c.result(ran, err)
 }
 
 func (c *conn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (_ driver.Rows, err error) {

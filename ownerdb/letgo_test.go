@@ -180,3 +180,17 @@ func TestReadyWithin(t *testing.T) {
 	}
 	check(t, ready.Ping())
 }
+
+func TestADeadlineThatPassesDuringOpenIsNamed(t *testing.T) {
+	for within := time.Microsecond; within < 20*time.Millisecond; within += within / 4 {
+		db, err := ownerdb.Open(tempPath(t)+"?_journal=wal", ownerdb.Options{ReadyWithin: within})
+		if err == nil {
+			<-db.Done()
+			err = db.Ping()
+			check(t, db.Close())
+		}
+		if !errors.Is(err, ownerdb.ErrNotReady) {
+			t.Errorf("within %v: got %v", within, err)
+		}
+	}
+}

@@ -169,9 +169,8 @@ func (c *conn) undo(s *statement) {
 // start binds s and takes its first step. It releases s if it fails.
 func (c *conn) start(s *statement, args *arguments) (row bool, err error) {
 	c.running = s
-	if s.source[0].Kind == sqltext.Transaction && c.engine.GetAutocommit() {
-		c.began = true
-	}
+	controls, outside := s.source[0].Kind == sqltext.Transaction, c.engine.GetAutocommit()
+	c.began, c.tx.within = c.began || controls && outside, !controls && !outside
 	if err = c.tx.admit(s); err == nil {
 		err = args.bind(s, &c.pool.config.Times)
 	}
@@ -184,7 +183,8 @@ func (c *conn) start(s *statement, args *arguments) (row bool, err error) {
 		}
 	}
 	if err != nil {
-		_ = c.release(s) // repeats err
+		c.tx.refused = controls && !errors.Is(err, sqlite3.ERROR) // which is a mistake in the SQL, such as a second BEGIN
+		_ = c.release(s)                                          // repeats err
 	}
 	return row, err
 }

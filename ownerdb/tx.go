@@ -5,26 +5,59 @@ import (
 	"database/sql/driver"
 
 	"github.com/ncruces/go-sqlite3"
+
+	"github.com/ownerdb/ownerdb/ownerdb/internal/sqltext"
 )
 
-// txState is the state of the transaction that BeginTx started.
+// txState is the state of a connection's transaction.
 type txState struct {
-	open     bool
+	open     bool // BeginTx started it
 	readOnly bool
 	aborted  bool // an error made SQLite roll it back
+
+	within  bool // the last statement ran inside it, and did not begin or end it
+	refused bool // the current call could not commit it
+	givenUp bool // the last call could not commit it, or its context ended
 }
 
 // admit refuses a statement that the transaction must not run. After an abort
 // it would commit by itself, outside the transaction that its caller is in.
 func (t *txState) admit(s *statement) error {
-	switch {
-	case t.aborted:
+	switch source := s.source[0]; {
+	case t.aborted && !t.open && source.BeginsOrEnds():
+		t.aborted = false
+	case t.aborted && (t.open || source.Kind != sqltext.Data || !s.readOnly):
 		return errAborted()
 	case t.readOnly && !s.readOnly:
 		// PRAGMA query_only would do, but it expires every compiled statement.
 		return newError(sqlite3.READONLY.ExtendedCode(), "attempt to write in a read-only transaction")
 	}
 	return nil
+}
+
+// noteOutcome records what the end of a call means for a transaction that was begun in SQL.
+func (c *conn) noteOutcome(ctx context.Context, err error) {
+	refused := c.tx.refused
+	c.tx.refused = false
+	if err == nil || c.engine == nil || c.began {
+		c.tx.givenUp = false
+		return
+	}
+	ended := c.engine.GetAutocommit()
+	c.tx.aborted = c.tx.aborted || ended && c.tx.within
+	c.tx.givenUp = !ended && (ctx.Err() != nil || refused)
+}
+
+// endSession comes as the connection returns to the pool. It rolls back a transaction
+// that its user has given up, which would swallow the next user's writes.
+func (c *conn) endSession() {
+	c.mu.Lock()
+	givenUp := c.tx.givenUp
+	c.tx = txState{}
+	c.mu.Unlock()
+	if givenUp {
+		_ = tx{c: c}.Rollback() // if it fails, the connection is closed
+	}
 }
 
 func errAborted() error {
@@ -97,7 +130,9 @@ func (c *conn) rollback() error {
 		return nil
 	}
 	c.engine.SetInterrupt(context.Background())
+	within := c.tx.within
 	_, err := c.exec("ROLLBACK", nil)
+	c.tx.within = within && !c.began
 	if err != nil && !c.lent {
 		_ = c.shut() // err is the cause
 	}

@@ -111,6 +111,28 @@ func is(text string, keywords ...string) bool {
 	return false
 }
 
+// BeginsOrEnds reports whether s is a BEGIN, a COMMIT or a ROLLBACK of a whole transaction.
+func (s Statement) BeginsOrEnds() bool {
+	for rest := s.Text; rest != "" && s.Kind == Transaction; {
+		_, n := token(rest)
+		if is(rest[:n], "SAVEPOINT", "RELEASE", "TO") {
+			return false
+		}
+		rest = rest[n:]
+	}
+	return s.Kind == Transaction
+}
+
+// IsRollback reports whether script is one ROLLBACK and nothing else.
+func IsRollback(script string) bool {
+	all := Split(script)
+	if len(all) != 1 {
+		return false
+	}
+	_, n := token(all[0].Text)
+	return is(all[0].Text[:n], "ROLLBACK")
+}
+
 // PragmaName returns, in lower case and without its schema, the name that a
 // statement of kind [Pragma] sets or reads.
 func (s Statement) PragmaName() string {
