@@ -222,7 +222,7 @@ func TestAMappedFileThatIsCutShortIsAnError(t *testing.T) {
 	for suffix, keys := range map[string]string{"": "&_pragma=mmap_size(100000000)", "-shm": ""} {
 		for _, next := range []func(*sql.Rows, *ownerdb.DB) error{
 			func(rows *sql.Rows, _ *ownerdb.DB) error {
-				for rows.Next() { //nolint:revive // only the end matters
+				for rows.Next() {
 				}
 				return rows.Err()
 			},

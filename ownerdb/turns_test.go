@@ -39,7 +39,7 @@ func increment(ctx context.Context, db *ownerdb.DB) error {
 	if err != nil {
 		return err
 	}
-	defer tx.Rollback()
+	defer func() { _ = tx.Rollback() }()
 	var n int
 	if err := tx.QueryRowContext(ctx, "SELECT a FROM t").Scan(&n); err != nil {
 		return err

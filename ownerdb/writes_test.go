@@ -123,7 +123,7 @@ func TestRowsThatCloseWhileThePoolLetsGoAreForgotten(t *testing.T) {
 	db := open(t, newTable(t), onCall("stall", func() { close(entered); <-resume }))
 	exec(t, db, "INSERT INTO t VALUES (1)")
 	tx := must(db.Begin())
-	go db.Exec("SELECT stall()")
+	inBackground(func() error { return errorOf(db.Exec("SELECT stall()")) })
 	<-entered
 	row := tx.QueryRow("SELECT a FROM t")
 	go db.Close()

@@ -21,8 +21,9 @@ const (
 
 	// Address space is short if it has no room for this many of the largest.
 	manyLarge = 4096
-	// There, connections get the least while that keeps room for this many.
-	manySmall = 200
+	// There, connections get the least while that keeps room for this many:
+	// 200, and some to spare for when Go's heap grows by its next 64 MiB.
+	manySmall = 216
 )
 
 // ErrNoSpace says that another connection would leave Go's own heap too little.
