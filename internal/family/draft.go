@@ -174,9 +174,6 @@ func Copy(ctx context.Context, dst *os.File, src Source, start, end int64, progr
 		if err := errors.Join(err, failpoint.Err("write"), ctx.Err()); err != nil {
 			return err
 		}
-		if n == copyChunk {
-			osfile.StartWriting(dst, at, int64(n))
-		}
 		if at += int64(n); progress != nil {
 			progress(int64(n))
 		}
