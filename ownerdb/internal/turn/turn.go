@@ -14,32 +14,11 @@ import (
 )
 
 const (
-	// How long a reservation holds others up, if transactions of its kind have
-	// never written, and if they have. The first is also how long such a
-	// transaction waits in a queue that does not move.
-	unknownPatience = 500 * time.Millisecond
-	writerPatience  = time.Second
-
 	// A connection that writes again at once still has its pages cached, and
 	// the next one does not. So a free turn may be taken out of order for a
 	// slice of time, which is shorter when many wait.
 	longestSlice = time.Millisecond
 	allSlices    = 16 * time.Millisecond
-
-	maxKinds = 4096
-)
-
-// A Kind stands for the transactions that begin with one query. Zero is none:
-// whoever asks with it is about to write.
-type Kind uint64
-
-// A habit is what transactions of a kind have been seen to do.
-type habit uint8
-
-const (
-	unknown habit = iota
-	reads         // one has run out of patience, and none has written
-	writes
 )
 
 // A Queue is the turn at one database. The zero value is ready to use.
@@ -51,13 +30,14 @@ type Queue struct {
 	sliceEnd time.Time
 	losesAt  time.Time   // when the holder's reservation may be taken
 	alarm    *time.Timer // wakes the first in line at losesAt
-	habits   map[Kind]habit
+	habits   habits
 }
 
 // A Ticket is one connection's place in a queue. It is not for concurrent use.
 type Ticket struct {
 	queue *Queue
 	kind  Kind // of the reservation that it holds or waits for
+	lost  bool // that reservation was taken from it
 	wake  chan struct{}
 }
 
@@ -73,12 +53,12 @@ func (t *Ticket) Take(kind Kind, timeout time.Duration, done, alsoDone <-chan st
 	q := t.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	t.kind = kind
+	t.kind, t.lost = kind, false
 	if q.holder == t || q.holder == nil && (len(q.waiting) == 0 || time.Now().Before(q.sliceEnd)) {
 		q.give(t)
 		return true, 0
 	}
-	if q.habits[kind] == reads {
+	if patience[q.habits[kind]].waits == 0 {
 		return false, 0
 	}
 
@@ -93,23 +73,22 @@ func (t *Ticket) Take(kind Kind, timeout time.Duration, done, alsoDone <-chan st
 			since = q.moved
 		}
 		now, limit := time.Now(), timeout
-		if kind != 0 && q.habits[kind] != writes {
-			limit = min(limit, unknownPatience)
+		if kind != 0 {
+			limit = min(limit, patience[q.habits[kind]].waits)
 		}
 		stalled = now.Sub(since)
 		first, late := q.waiting[0] == t, stalled >= limit
 		switch reserved := q.holder != nil && q.holder.kind != 0; {
 		case reserved && first && !now.Before(q.losesAt):
-			q.learn(q.holder.kind, reads)
+			q.habits.learn(q.holder.kind, onlyReads)
+			q.holder.lost = true
 			fallthrough
 		case q.holder == nil && (first || late), reserved && late && kind == 0:
 			q.sliceEnd = now.Add(min(longestSlice, allSlices/time.Duration(len(q.waiting))))
 			q.give(t)
 			return true, stalled
 		case late:
-			if stalled >= unknownPatience {
-				q.learn(kind, reads)
-			}
+			q.habits.learn(kind, gaveUp)
 			return false, stalled
 		}
 
@@ -135,7 +114,10 @@ func (t *Ticket) Upgrade(kind Kind) bool {
 	q := t.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.learn(kind, writes)
+	if t.lost && kind == t.kind {
+		q.habits.learn(kind, writesLate)
+	}
+	q.habits.learn(kind, writes)
 	if q.holder != nil && q.holder != t {
 		return false
 	}
@@ -170,8 +152,11 @@ func (t *Ticket) Release(used bool) {
 func (q *Queue) give(t *Ticket) {
 	q.holder = t
 	if t.kind != 0 {
-		patience := [...]time.Duration{unknown: unknownPatience, reads: 0, writes: writerPatience}
-		q.losesAt = time.Now().Add(patience[q.habits[t.kind]])
+		habit := q.habits[t.kind]
+		if habit == gaveUp {
+			delete(q.habits, t.kind)
+		}
+		q.losesAt = time.Now().Add(patience[habit].holds)
 		q.setAlarm()
 	}
 }
@@ -206,15 +191,4 @@ func (q *Queue) setAlarm() {
 			q.wakeFirst()
 		})
 	}
-}
-
-// learn records a habit. Once a kind has written, it always counts as writing.
-func (q *Queue) learn(kind Kind, h habit) {
-	if kind == 0 || q.habits[kind] >= h {
-		return
-	}
-	if q.habits == nil || len(q.habits) >= maxKinds {
-		q.habits = map[Kind]habit{}
-	}
-	q.habits[kind] = h
 }

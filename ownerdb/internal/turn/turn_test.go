@@ -1,0 +1,92 @@
+package turn
+
+import (
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// take returns whether the ticket got the turn, and after how long on synctest's clock.
+func take(t *Ticket, kind Kind, timeout time.Duration) (bool, time.Duration) {
+	start := time.Now()
+	got, _ := t.Take(kind, timeout, nil, nil)
+	return got, time.Since(start)
+}
+
+func expectTake(t *testing.T, ticket *Ticket, kind Kind, want bool, after time.Duration) {
+	t.Helper()
+	if got, took := take(ticket, kind, time.Minute); got != want || took != after {
+		t.Fatalf("got %v after %v, want %v after %v", got, took, want, after)
+	}
+}
+
+func TestAQueueThatMovesServesAllInOrder(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var q Queue
+		var order []int
+		for i := range 5 {
+			go func() {
+				ticket := q.Ticket()
+				if got, _ := take(ticket, 0, 3*time.Second); got {
+					order = append(order, i)
+					time.Sleep(2 * time.Second)
+					ticket.Release(true)
+				}
+			}()
+			synctest.Wait()
+		}
+		time.Sleep(time.Minute)
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		if !slices.Equal(order, []int{0, 1, 2, 3, 4}) {
+			t.Errorf("got %v", order)
+		}
+	})
+}
+
+func TestAReservationLastsAsItsKindHasEarned(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var q Queue
+		tx, writer := q.Ticket(), q.Ticket()
+		holdsUp := func(kind Kind, want time.Duration) {
+			t.Helper()
+			expectTake(t, tx, kind, true, 0)
+			expectTake(t, writer, 0, true, want)
+			writer.Release(true)
+		}
+		holdsUp(1, 500*time.Millisecond)
+		holdsUp(1, 0)
+
+		expectTake(t, tx, 2, true, 0)
+		tx.Upgrade(2)
+		tx.Release(true)
+		holdsUp(2, time.Second)
+		tx.Upgrade(2)
+		tx.Release(true)
+		holdsUp(2, 5*time.Second)
+
+		expectTake(t, tx, 2, true, 0)
+		if got, took := take(writer, 0, time.Second); !got || took != time.Second {
+			t.Errorf("a writer out of time got %v after %v", got, took)
+		}
+	})
+}
+
+func TestOnlyAKindThatHasWrittenWaitsForALongWrite(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var q Queue
+		tx, writer := q.Ticket(), q.Ticket()
+		for range 2 {
+			expectTake(t, writer, 0, true, 0)
+			expectTake(t, tx, 1, false, 500*time.Millisecond)
+			expectTake(t, tx, 1, false, 0)
+			writer.Release(true)
+			expectTake(t, tx, 1, true, 0)
+			tx.Release(true)
+		}
+		expectTake(t, writer, 0, true, 0)
+		tx.Upgrade(1)
+		expectTake(t, tx, 1, false, time.Minute)
+	})
+}
