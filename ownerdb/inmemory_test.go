@@ -23,7 +23,7 @@ func TestMemoryWorksInEveryJournalMode(t *testing.T) {
 }
 
 func TestMemoryCommitsToTwoAttachedFiles(t *testing.T) {
-	db, a, b := single(t, ":memory:"), newTable(t), newTable(t)
+	a, b, db := newTable(t), newTable(t), single(t, ":memory:")
 	exec(t, db, "ATTACH ? AS a; ATTACH ? AS b", a, b)
 	exec(t, db, "BEGIN; INSERT INTO a.t VALUES (1); INSERT INTO b.t VALUES (2); COMMIT")
 	expect(t, db, "1 2", "SELECT * FROM a.t, b.t")
@@ -52,7 +52,7 @@ func (f committingFile) SyncSuper(string) error {
 
 // The copy is what a crash would leave: the first file is written, and the commit waits for the second.
 func TestACrashInACommitBesideMemoryIsRolledBack(t *testing.T) {
-	db, a, b, crashed := single(t, ":memory:"), newTable(t), newTable(t), tempPath(t)
+	a, b, crashed, db := newTable(t), newTable(t), tempPath(t), single(t, ":memory:")
 	sqlitevfs.Register("second", beforeCommit{sqlitevfs.Find(""), func() {
 		for _, suffix := range []string{"", "-journal"} {
 			check(t, os.WriteFile(crashed+suffix, must(os.ReadFile(a+suffix)), 0o600))

@@ -167,6 +167,7 @@ func TestADatabaseThatIsPutBackAfterTheCloseHasItsWAL(t *testing.T) {
 func TestANewPoolStartsAfreshBesideOneWhoseDatabaseWasRemoved(t *testing.T) {
 	for _, suffixes := range [][]string{{""}, {"", "-wal"}} {
 		old, path := withOldRow(t)
+		exec(t, old, "CREATE TABLE u(a)") // so that the old index has the first page
 		for _, suffix := range suffixes {
 			check(t, os.Remove(path+suffix))
 		}
