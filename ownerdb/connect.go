@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/ncruces/go-sqlite3"
 
@@ -87,11 +88,10 @@ func (c *conn) runPragmas() error {
 	config := c.pool.config
 	if len(config.Pragmas) > 0 && plainFiles(config) && !c.pool.proven.Load() {
 		// SQLite passes over a pragma that it does not know.
-		known, err := c.ask("PRAGMA pragma_list")
+		known, err := c.knownPragmas()
 		if err != nil {
 			return err
 		}
-		known = append(known, "checksum_verification") // the engine's own
 		for _, p := range config.Pragmas {
 			if name := p.PragmaName(); !slices.Contains(known, name) {
 				return fmt.Errorf("ownerdb: _pragma names %q, which this SQLite does not have", name)
@@ -104,6 +104,21 @@ func (c *conn) runPragmas() error {
 		}
 	}
 	return nil
+}
+
+var pragmaList atomic.Pointer[[]string]
+
+// knownPragmas asks SQLite once for the whole process.
+func (c *conn) knownPragmas() ([]string, error) {
+	if known := pragmaList.Load(); known != nil {
+		return *known, nil
+	}
+	known, err := c.ask("PRAGMA pragma_list")
+	if err == nil {
+		known = append(known, "checksum_verification") // the engine's own
+		pragmaList.Store(&known)
+	}
+	return known, err
 }
 
 // ask returns the first column of a query of the driver's own, which goes past

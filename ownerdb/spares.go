@@ -19,7 +19,7 @@ type spares struct {
 // likeNew reports whether the next user could not tell c from a new connection.
 // What a connect hook has set up may have state of its own.
 func (c *conn) likeNew() bool {
-	if c.engine == nil || c.altered || c.main == nil || c.pool.onConnect != nil || !c.engine.GetAutocommit() {
+	if c.engine == nil || c.altered || c.main == nil || c.outdated() || c.pool.onConnect != nil || !c.engine.GetAutocommit() {
 		return false
 	}
 	return c.kept.open || c.readingSince.Load() == 0
