@@ -23,7 +23,7 @@ func released(t *testing.T) string {
 	}
 	for _, cmd := range []*exec.Cmd{
 		exec.Command("tar", "-xf", "source.tar"),
-		exec.Command("go", "build", "-trimpath", "-o", "bin/", "./cmd/ownerdb", "./internal/promise/actor"),
+		exec.Command("go", "build", "-o", "bin/", "./cmd/ownerdb", "./internal/promise/actor"),
 	} {
 		cmd.Dir = dir
 		exits(t, 0, cmd)
