@@ -17,6 +17,8 @@ jobs:
     runs-on: ${{ matrix.os }}
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # a test builds the first release
       - uses: actions/setup-go@v5
         with:
           go-version: stable
@@ -56,6 +58,8 @@ jobs:
       options: --privileged --init # the tests mount file systems and make pid namespaces
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # a test builds the first release
       - uses: actions/setup-node@v4
         with:
           node-version: 22

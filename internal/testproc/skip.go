@@ -3,6 +3,7 @@ package testproc
 import (
 	"os"
 	"os/exec"
+	"sync"
 	"testing"
 )
 
@@ -19,8 +20,11 @@ func Skip(t testing.TB, why string) {
 func Need(t testing.TB, programs ...string) {
 	t.Helper()
 	for _, program := range programs {
-		if _, err := exec.LookPath(program); err != nil {
+		if _, err := exec.LookPath(program); err != nil || program == "python3" && !pythonRuns() {
 			Skip(t, program+" is not installed")
 		}
 	}
 }
+
+// Windows and macOS come with a python3 that only offers to install Python.
+var pythonRuns = sync.OnceValue(func() bool { return exec.Command("python3", "-c", "import sqlite3").Run() == nil })
