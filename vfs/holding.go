@@ -25,7 +25,7 @@ type holding struct {
 	path     string // as the engine wrote it
 	resolved string // without symbolic links
 	pinned   osfile.Info
-	local    func() bool // on a file system that no other machine shares
+	local    func() bool // on a file system that no other machine shares, and whose files keep their IDs
 	// unwritable is set if the database was asked for with write access and could only be had without.
 	unwritable bool
 
@@ -67,7 +67,7 @@ func acquire(ctx context.Context, path string, request claim.Request, like *osfi
 	}
 	return &holding{Claim: held, path: path, resolved: resolved, pinned: held.Pinned(), local: sync.OnceValue(func() bool {
 		mount, err := osfile.MountOf(filepath.Dir(resolved))
-		return err == nil && mount.Shared == ""
+		return err == nil && mount.Shared == "" && !mount.LateIDs
 	})}, nil
 }
 
@@ -76,9 +76,12 @@ func (c *holding) covers(path string) bool {
 	if _, moved := c.checkName(); moved || path == c.path {
 		return !moved
 	}
-	same, _ := osfile.Anywhere.Names(path, c.pinned.ID)
-	return same
+	info, err := osfile.Anywhere.Stat(path)
+	return err == nil && c.is(info.ID)
 }
+
+// is reports whether id is that of the file that c holds. See [osfile.Mount.LateIDs].
+func (c *holding) is(id osfile.ID) bool { return id == c.pinned.ID || c.Renumbered(id) }
 
 func (c *holding) recount() { _ = c.Update(func(s *sidecar.Stamp) { s.Connections = c.files }) }
 

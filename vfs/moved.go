@@ -40,7 +40,7 @@ func (c *holding) checkOpenName() (info osfile.Info, moved bool) {
 // It takes one system call, and needs no lock on the owner.
 func (c *holding) checkName() (info osfile.Info, moved bool) {
 	info, err := osfile.Anywhere.Stat(c.resolved)
-	moved = err == nil && info.ID != c.pinned.ID || errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+	moved = err == nil && !c.is(info.ID) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 	if moved != c.moved.Load() {
 		c.moved.Store(moved)
 	}

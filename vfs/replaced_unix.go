@@ -39,7 +39,7 @@ func tagOf(db osfile.ID) osfile.Range {
 }
 
 // tag marks an open WAL or journal as this database's. Machines that share a file system may number its files
-// differently, so nothing is tagged there.
+// differently, and a Mac's FAT renumbers them, so nothing is tagged there.
 func (c *holding) tag(companion any) {
 	if d, open := descriptorOf(companion); open && c.local() {
 		_ = d.Lock(tagOf(c.pinned.ID), osfile.Shared) // without it, the file is as safe as under C SQLite
@@ -97,7 +97,7 @@ func (c *holding) clearForSuccessor() {
 		return
 	}
 	defer inuse.Close(f)
-	if info, err := f.Stat(); err == nil && info.ID != c.pinned.ID {
+	if info, err := f.Stat(); err == nil && !c.is(info.ID) {
 		_ = successor{c.resolved, f, info}.clear() // the next open says what is in the way
 	}
 }

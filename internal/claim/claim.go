@@ -287,8 +287,8 @@ func (c *Claim) Covers() bool {
 	if c.lent { // even a look at the file could make a rename fail, so it is enough to have recorded one
 		return c.sidecar.Header.File != sidecar.Identity{}
 	}
-	same, _ := osfile.Anywhere.Names(c.path, c.pinned.ID)
-	return same && c.pin != nil
+	info, err := osfile.Anywhere.Stat(c.path)
+	return err == nil && c.pin != nil && (info.ID == c.pinned.ID || c.Renumbered(info.ID))
 }
 
 // Lend lets go of the pin where it would keep a command from replacing the database, as on Windows.

@@ -9,6 +9,16 @@ import (
 // Pin returns the claim's open database, for questions about the file and its locks. The claim still closes it.
 func (c *Claim) Pin() *osfile.File { return c.pin }
 
+// Renumbered reports whether the database was empty when it was pinned, and has been given id since.
+// See [osfile.Mount.LateIDs].
+func (c *Claim) Renumbered(id osfile.ID) bool {
+	if !osfile.MacOS || c.pin == nil || c.pinned.Size != 0 {
+		return false
+	}
+	now, err := c.pin.Stat()
+	return err == nil && now.ID == id
+}
+
 // MakeWay is for a claim whose database has been replaced and is still open. The claim stops being the singleton
 // of the name, so that its owner can claim the new database as one.
 func (c *Claim) MakeWay() {

@@ -89,11 +89,13 @@ func (l *Locked) swap(ctx context.Context, draft *Draft) error {
 	}
 	_ = draft.file.Lease() // where there is one, programs without ownerdb wait until the old companions are gone
 	failpoint.At("replace.watched")
-	err := osfile.Exchange(draft.Path, path)
+	err := failpoint.Err("exchange")
+	if err == nil {
+		err = osfile.Exchange(draft.Path, path)
+	}
 	if errors.Is(err, errors.ErrUnsupported) {
-		l.close(DB) // Windows replaces no file that is open, so there the rename itself makes sure
-		if err = os.Rename(draft.Path, path); err == nil {
-			draft.close()
+		if err = l.overwrite(ctx, draft); err != nil {
+			l.noteRenames(before)
 		}
 		return err
 	} else if err != nil {
@@ -111,6 +113,20 @@ func (l *Locked) swap(ctx context.Context, draft *Draft) error {
 	l.movedBack()
 	l.noteRenames(before)
 	return err
+}
+
+// overwrite is the swap of a file system that has none. It cannot be undone, so it asks about the old file first.
+func (l *Locked) overwrite(ctx context.Context, draft *Draft) error {
+	path := l.Dir.Join(l.Name)
+	if err := l.confirmAlone(ctx, path); err != nil {
+		return err
+	}
+	l.close(DB) // Windows replaces no file that is open
+	if err := os.Rename(draft.Path, path); err != nil {
+		return err
+	}
+	draft.close()
+	return nil
 }
 
 // noteReplaced records the new file. As for any that takes a database's name, "keep" holds and the shorter lifetimes end.

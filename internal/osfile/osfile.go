@@ -50,6 +50,8 @@ type Mount struct {
 	Shared string
 	// Remote is set where a refused lease says nothing about open files.
 	Remote bool
+	// LateIDs is set where an empty file has only a stand-in for its ID, which its first write replaces.
+	LateIDs bool
 }
 
 // A Dir is an open directory. Names given to its methods are never followed as symbolic links.

@@ -57,7 +57,8 @@ func MountOf(path string) (Mount, error) {
 	if lower := strings.ToLower(name); st.Flags&unix.MNT_LOCAL == 0 || strings.Contains(lower, "fuse") || strings.Contains(lower, "virtio") {
 		return Mount{Shared: name}, nil
 	}
-	return Mount{}, nil
+	// These number a file by its first cluster: see msdosfs_defileid in Apple's msdosfs.
+	return Mount{LateIDs: name == "msdos" || name == "exfat"}, nil
 }
 
 // unlinkUnopened fails with EBUSY while any process has the file open or mapped. See unlinkat and delete in xnu's

@@ -2,6 +2,8 @@ package osfile
 
 import (
 	"golang.org/x/sys/unix"
+
+	"github.com/ownerdb/ownerdb/internal/failpoint"
 )
 
 const (
@@ -32,8 +34,14 @@ func statAt(fd int, name string) (Info, error) {
 	if st.Mask&unix.STATX_BTIME != 0 {
 		info.Birth = nanoseconds(st.Btime.Sec, int64(st.Btime.Nsec))
 	}
+	if likeFAT() && info.Size == 0 && info.Mode.IsRegular() {
+		info.Ino = 999_999_999
+	}
 	return info, nil
 }
+
+// likeFAT says that a test wants files numbered as on a Mac's FAT volume.
+func likeFAT() bool { return MacOS && failpoint.Err("ids") != nil }
 
 func fullSync(fd int) error { return unix.Fsync(fd) }
 
@@ -49,9 +57,9 @@ func MountOf(path string) (Mount, error) {
 	}
 	switch uint32(st.Type) {
 	case unix.NFS_SUPER_MAGIC:
-		return Mount{"NFS", true}, nil
+		return Mount{Shared: "NFS", Remote: true}, nil
 	case unix.SMB_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC:
-		return Mount{"SMB", true}, nil
+		return Mount{Shared: "SMB", Remote: true}, nil
 	case unix.V9FS_MAGIC:
 		return Mount{Shared: "9p"}, nil
 	case unix.FUSE_SUPER_MAGIC:
@@ -62,5 +70,5 @@ func MountOf(path string) (Mount, error) {
 	case 0x786f4256, 0x7c7c6673, 0x6a656a63: // VirtualBox, Parallels, Docker Desktop
 		return Mount{Shared: "a virtual machine's share"}, nil
 	}
-	return Mount{}, nil
+	return Mount{LateIDs: likeFAT()}, nil
 }

@@ -3,9 +3,12 @@
 package promise
 
 import (
+	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/ownerdb/ownerdb/cleanup"
@@ -139,4 +142,43 @@ func TestDatabaseThatAppearsBeforeTheFenceIsScannedUnderIt(t *testing.T) {
 	uninstall.Send("")
 	uninstall.Expect(string(cleanup.Removed))
 	wantText(t, uninstall.Rest(), "Removed 2 databases")
+}
+
+func TestRestoreAsksTheKernelWhereFilesCannotBeSwapped(t *testing.T) {
+	t.Parallel()
+	dir, db := newDB(t)
+	closed(t, db+"?_owner_lifetime=30d")
+	backup := oldBackup(t, "delete")
+	restore := func() *exec.Cmd {
+		return hooked(ownerdb("restore", backup, db), fmt.Sprint("OWNERDB_FAIL=exchange=", int(syscall.ENOTSUP)))
+	}
+	first := pause(t, "replace.watched", restore())
+	stranger := start(t, holdOpen(db))
+	if first.Send(""); first.Wait() != 3 {
+		t.Fatalf("exit code %d", first.Wait())
+	}
+	stranger.Kill()
+	wantFiles(t, dir, "a.db a.db-owner")
+	wantLifetime(t, db, "30d")
+	exits(t, 0, restore())
+	wantText(t, query(t, db, `SELECT x FROM t`), "backup")
+}
+
+// On a Mac's FAT and exFAT volumes, a file gets its inode number at its first write.
+func TestNewDatabaseWorksWhereItsFirstWriteRenumbersIt(t *testing.T) {
+	t.Parallel()
+	each(t, []string{"wal", "delete"}, func(t *testing.T, mode string) {
+		onFAT := func(cmd *exec.Cmd) *exec.Cmd { return hooked(cmd, "OWNERDB_FAIL=ids=1") }
+		dir, db := newDB(t)
+		first := start(t, onFAT(owner(db+"?_owner_lifetime=keep&_journal_mode="+mode)))
+		ask(first, `exec CREATE TABLE t(x); INSERT INTO t VALUES ('first')`)
+		second := start(t, onFAT(owner(db)))
+		ask(second, `exec INSERT INTO t VALUES ('second')`)
+		ask(first, `exec INSERT INTO t VALUES ('third')`)
+		second.Finish()
+		first.Finish()
+		wantText(t, exits(t, 0, onFAT(ownerdb("lifetime", db))), "keep")
+		wantFiles(t, dir, "a.db a.db-owner")
+		wantText(t, query(t, db, `SELECT group_concat(x) FROM t`), "first,second,third")
+	})
 }
