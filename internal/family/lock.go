@@ -194,26 +194,6 @@ func (l *Locked) Relax() {
 	l.endTurn()
 }
 
-// Maintain calls work, which changes the files but is no use of the database: its lifetime and idle time stay
-// as they were. The family has been relaxed, so that work can open it.
-func (l *Locked) Maintain(work func() error) error {
-	if err := l.stat(Everything); err != nil {
-		return err
-	}
-	before, written := l.Header(), time.Unix(0, l.Files.Written())
-	err := work()
-	// Without a sidecar, the mtime is all that says how long the database has been idle.
-	_ = os.Chtimes(l.Dir.Join(l.Name), time.Time{}, written)
-	if statErr := l.stat(Everything); statErr != nil {
-		return errors.Join(err, statErr)
-	}
-	l.classify()
-	if l.Sidecar.Content == sidecar.Valid {
-		l.record(Note(before, &l.Files))
-	}
-	return err
-}
-
 // Inheritable returns the file through which a child process shares the fence, or nil.
 func (l *Locked) Inheritable() *os.File { return l.fence.Inheritable() }
 

@@ -36,7 +36,7 @@ func Current(h sidecar.Header, f *Files) sidecar.Header {
 }
 
 func changedSinceClose(h *sidecar.Header, f *Files) bool {
-	if h.Changed == 0 { // written by a program that records no ctime
+	if h.Changed == 0 { // written by a program that records no ctime, or during [Locked.Maintain]
 		return max(f[DB].Changed, f.Written()) > max(h.Closed, h.Written)
 	}
 	return f[DB].Changed != h.Changed || f.Written() != h.Written
