@@ -58,8 +58,11 @@ func (d *Draft) open(access osfile.Access) error {
 	if err != nil {
 		return err
 	}
-	same := false
-	if err = f.Lock(inuse.PinByte, osfile.Exclusive); err == nil {
+	same, mode := false, osfile.Exclusive
+	if access == osfile.Read {
+		mode = osfile.Shared // which is all that a reader can take, and its writer's lock refuses that too
+	}
+	if err = f.Lock(inuse.PinByte, mode); err == nil {
 		_, same, err = f.Confirm()
 	}
 	if err == nil && !same {
@@ -76,10 +79,10 @@ func (d *Draft) open(access osfile.Access) error {
 // DiscardAbandoned removes the draft at path, or returns [osfile.ErrBusy] if its writer is alive.
 func DiscardAbandoned(path string) error {
 	d := &Draft{Path: path}
-	if info, err := osfile.Anywhere.Stat(path); err == nil && info.Mode.IsRegular() && info.Mode&0o200 == 0 {
-		return osfile.Anywhere.Remove(path) // it cannot be locked; at worst its writer fails to publish it
-	}
 	err := d.open(osfile.Write)
+	if osfile.ReadOnly(err) { // it has got the permissions of a read-only database
+		err = d.open(osfile.Read)
+	}
 	if err == nil {
 		err = d.Discard()
 	}
