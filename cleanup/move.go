@@ -1,10 +1,13 @@
 package cleanup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/ownerdb/ownerdb/internal/family"
 	"github.com/ownerdb/ownerdb/internal/sidecar"
@@ -13,7 +16,7 @@ import (
 // Move moves a database with its WAL, journal and lifetime, also to another file system. If dest is a folder, or
 // ends in a separator, the database goes into it. If source is a folder, every database below it goes to the same
 // path below dest, and the folders that this empties are removed. What was in the trash gets its own
-// lifetime back, unless the folder has other databases too: then a trash below it moves along as it is.
+// lifetime back, unless the folder has databases outside the trash: then that moves along as it is.
 //
 // Nothing is overwritten. If a database is in use or unknown, which gives a [*NotFreeError], or if its new name is
 // taken, which gives an fs.ErrExist, nothing is moved. After any other error each database is whole in one place
@@ -34,10 +37,20 @@ func Move(ctx context.Context, source, dest string, options CheckOptions) (*Repo
 	if err := g.checkMove(mapping); err != nil {
 		return g.found.unchanged(), err
 	}
-	header := family.OutOfTrash
-	if slices.ContainsFunc(g.held, func(h held) bool { return h.entry.isDatabase && !h.entry.InTrash }) {
+	header, rescue := family.OutOfTrash, g.isTrash()
+	if !rescue {
 		header = func(h sidecar.Header) sidecar.Header { return h }
 	}
+	// What is left after a crash must look the same to isTrash, so the kind that decides goes last.
+	slices.SortFunc(g.held, func(a, b held) int {
+		switch {
+		case a.entry.InTrash == b.entry.InTrash:
+			return cmp.Compare(a.entry.Path, b.entry.Path)
+		case a.entry.InTrash == rescue:
+			return 1
+		}
+		return -1
+	})
 	for i, h := range g.held {
 		g.survey.tell(i + 1)
 		e := h.entry
@@ -53,6 +66,7 @@ func Move(ctx context.Context, source, dest string, options CheckOptions) (*Repo
 			}
 			if e.moved(target, err); err == nil {
 				e.Cause, e.Reason, e.Due = CauseAsked, reasonsToKeep[CauseAsked], false
+				e.InTrash = e.InTrash && !rescue
 			}
 		case e.Cause == CauseInterrupted: // what an earlier move or removal has left
 			e.removed(family.Remove(ctx, []*family.Locked{h.Locked}, false)[0])
@@ -65,6 +79,25 @@ func Move(ctx context.Context, source, dest string, options CheckOptions) (*Repo
 	report := g.found.unchanged()
 	g.prune(report)
 	return report, nil
+}
+
+// isTrash reports whether the guarded databases are a trash, and not live ones with a trash below them.
+// A live one in a folder of the trash is one that someone has opened there.
+func (g *Guard) isTrash() bool {
+	trashFolders := map[string]bool{}
+	for _, h := range g.held {
+		if dir, name := filepath.Split(h.entry.Path); h.entry.InTrash && !strings.Contains(name, keptInfix) {
+			trashFolders[filepath.Clean(dir)] = true
+		}
+	}
+	return !slices.ContainsFunc(g.held, func(h held) bool {
+		for path := h.entry.Path; path != filepath.Dir(path); path = filepath.Dir(path) {
+			if trashFolders[path] {
+				return false
+			}
+		}
+		return h.entry.isDatabase && !h.entry.InTrash
+	})
 }
 
 // refusedReport returns the report in a [*NotFreeError], or nil.

@@ -60,9 +60,19 @@ func (m *move) lockDestination(ctx context.Context, dir *osfile.Dir) error {
 		return answer.Why
 	}
 	to.Relax()
-	if to.Files[DB].Exists && m.from.copiedTo(before) && to.Files[DB].Print() == before.Files[DB].Print() {
+	switch copied := m.from.copyAt(&to.Family); {
+	case copied == goodCopy:
+		if h := to.Header(); h.Lapse == sidecar.NoLapse && h.Lifetime.Outlasts(m.header.Lifetime) {
+			m.header = withoutMark(h) // it has been given that since
+		}
 		m.to = to
 		return nil
+	case copied == outdatedCopy, to.Files[DB].Exists && to.HalfRemoved():
+		err := Remove(ctx, []*Locked{to}, false)[0]
+		if to.Release(); err != nil {
+			return fmt.Errorf("%w: %s", &TakenError{m.Path}, err.Error())
+		}
+		return m.lockDestination(ctx, dir)
 	}
 	if !to.Files[DB].Exists && to.HalfRemoved() {
 		err = clearCompanions(dir, place.Name, &to.Files, false)
@@ -98,20 +108,52 @@ func (l *Locked) checkDestination(there *Family) error {
 	switch db, as := Split(path); {
 	case barred:
 		return fmt.Errorf("%s is fenced by another command", path)
-	case there.Sidecar.Held || there.Asides.Present() != 0:
+	case there.Sidecar.Held || there.UsedAside():
 		return &TakenError{path}
 	case as != HasDB && Exists(db):
 		return fmt.Errorf("%s would be taken for a part of %s", path, db)
-	case l.copiedTo(there), !there.Files[DB].Exists && there.HalfRemoved():
+	case there.HalfRemoved():
 		return nil
+	}
+	switch l.copyAt(there) {
+	case goodCopy, outdatedCopy:
+		return nil
+	case usedCopy:
+		return fmt.Errorf("%w; an earlier move left it, and it has been used since, so remove the one that you do not want", &TakenError{path})
 	}
 	return CheckFree(path)
 }
 
-// copiedTo reports whether a move that was cut short has left a whole copy of this very family there.
-func (l *Locked) copiedTo(there *Family) bool {
-	h := &there.Sidecar.Header
-	return h.Moving && there.Files[DB].Exists && h.File == there.Files[DB].Identity() &&
-		h.Prints[DB] == l.Files[DB].Print() && there.Files.Written() == l.Files.Written() &&
-		there.Files.Size() == l.Files.Size()
+// A copyState says what has become of the copy that a move had made when it was cut short.
+type copyState uint8
+
+const (
+	noCopy       copyState = iota
+	goodCopy               // neither has been written, so the move can go on
+	outdatedCopy           // only the original has, so the move must start again
+	usedCopy               // it may have what the original has not
+)
+
+// copyAt judges whether what is there is a copy of this very family.
+func (l *Locked) copyAt(there *Family) copyState {
+	h, db := &there.Sidecar.Header, &there.Files[DB]
+	original := h.Prints[DB]
+	if !db.Exists || h.Removing || h.Watching || h.File != db.Identity() || original.Identity != l.Files[DB].Print().Identity {
+		return noCopy
+	}
+	untouched := db.Modified == original.Modified
+	same := original == l.Files[DB].Print() && db.Size == l.Files[DB].Size && there.Files.Written() == l.Files.Written()
+	for _, m := range []Member{WAL, Journal} {
+		log := &there.Files[m]
+		untouched = untouched && (log.Size == 0 || log.Print() == h.Prints[m])
+		same = same && log.Size == l.Files[m].Size
+	}
+	switch {
+	case untouched && same:
+		return goodCopy
+	// Without a birth time, the original may be a new database that has got the inode of the old one.
+	case untouched && original.Birth != 0 && !h.Lifetime.Outlasts(l.Header().Lifetime):
+		return outdatedCopy
+	}
+	return usedCopy
 }

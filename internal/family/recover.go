@@ -159,6 +159,10 @@ func Recover(dir *osfile.Dir, db string, h sidecar.Header, f *Files) (sidecar.He
 	if asides.Present() != 0 && h.Removing { // gc needs the mark to know them
 		return h, err
 	}
+	if h.Moving && f[DB].Exists && h.File == f[DB].Identity() && h.File != h.Prints[DB].Identity {
+		h.Moving = false // a copy keeps the prints, by which the next move knows it
+		return h, err
+	}
 	return withoutMark(h), err
 }
 

@@ -106,6 +106,10 @@ var jobs = []job{
 	},
 }
 
+func jobNamed(name string) job {
+	return jobs[slices.IndexFunc(jobs, func(j job) bool { return j.name == name })]
+}
+
 // set makes the job's scene in two folders.
 func (j job) set(t *testing.T, from, to string) scene {
 	s := scene{from, to, filepath.Join(from, "a.db"), filepath.Join(to, "a.db")}
@@ -265,7 +269,7 @@ func TestUpkeepWhenEachCallFindsTheDiskFull(t *testing.T) {
 func TestNewDatabaseAfterAKilledMoveStartsEmpty(t *testing.T) {
 	t.Parallel()
 	each(t, []string{"move.marked", "move.renamed"}, func(t *testing.T, step string) {
-		s := jobs[1].stage(t)
+		s := jobNamed("move").stage(t)
 		killAt(t, step, move(s))
 		vacant, whole := s.target, s.db
 		if step == "move.renamed" {
@@ -281,7 +285,7 @@ func TestNewDatabaseAfterAKilledMoveStartsEmpty(t *testing.T) {
 func TestKilledRestoreNeverReplaysAWALThatCannotBeFolded(t *testing.T) {
 	t.Parallel()
 	each(t, []string{"replace.exchanged", "replace.swapped", "replace.cleared"}, func(t *testing.T, step string) {
-		s := jobs[5].stage(t)
+		s := jobNamed("restore").stage(t)
 		testdb.Must(t, os.WriteFile(s.db, make([]byte, 4096), 0o644))
 		killAt(t, step, restore(s))
 		wantRows(t, "new", s.db)
@@ -296,7 +300,7 @@ func TestProgramThatComesDuringUpkeepCallsItOff(t *testing.T) {
 	for _, c := range []struct {
 		job  job
 		step string
-	}{{jobs[1], "draft.published"}, {jobs[2], "move.arrived"}, {jobs[5], "replace.kept"}} {
+	}{{jobNamed("move"), "draft.published"}, {jobNamed("move far"), "move.arrived"}, {jobNamed("restore"), "replace.kept"}} {
 		t.Run(c.job.name, func(t *testing.T) {
 			s := c.job.stage(t)
 			before := testdb.Files(t, s.to)

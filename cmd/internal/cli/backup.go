@@ -48,6 +48,9 @@ func printTransfers(w io.Writer, r *cleanup.Report, action cleanup.Action, summa
 		switch d := &r.Databases[i]; {
 		case d.Action == action:
 			fmt.Fprintf(w, "%-8s %s to %s (%s)\n", action, text.Escape(d.Path), text.Escape(d.To), size(d.Bytes))
+			if d.InTrash && action == cleanup.Moved {
+				fmt.Fprintln(w, "    still in the trash; a move of this database alone brings it back")
+			}
 		case d.Cause == cleanup.CauseUnrecognised:
 			fmt.Fprintf(w, "skipped  %s (not known to be a database)\n", text.Escape(d.Path))
 		case d.Cause == cleanup.CauseMoved || d.Cause == cleanup.CauseSetAside:
