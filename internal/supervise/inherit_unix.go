@@ -22,15 +22,9 @@ func startWith(cmd *exec.Cmd, inherit []*os.File) error {
 	// In rising order, few need a spare descriptor on their way to their place in the child.
 	slices.SortFunc(inherit, func(a, b *os.File) int { return cmp.Compare(a.Fd(), b.Fd()) })
 	// Package os overwrites descriptors above those that it is given, so it is given all that must pass through.
-	open, err := os.ReadDir("/dev/fd")
+	last, err := lastInheritable()
 	if err != nil {
 		return err
-	}
-	last := 0
-	for _, entry := range open {
-		if fd, _ := strconv.Atoi(entry.Name()); inheritable(fd) {
-			last = max(last, fd)
-		}
 	}
 	for fd := 3 + len(given); len(inherit) > 0 || fd <= last; fd++ {
 		var next *os.File
@@ -47,6 +41,22 @@ func startWith(cmd *exec.Cmd, inherit []*os.File) error {
 		cmd.ExtraFiles = append(cmd.ExtraFiles, next)
 	}
 	return cmd.Start()
+}
+
+// lastInheritable lists only names: os.ReadDir would stat each on macOS, and fail at the runtime's own kqueue.
+func lastInheritable() (last int, err error) {
+	dir, err := os.Open("/dev/fd")
+	if err != nil {
+		return 0, err
+	}
+	defer dir.Close()
+	names, err := dir.Readdirnames(-1)
+	for _, name := range names {
+		if fd, _ := strconv.Atoi(name); inheritable(fd) {
+			last = max(last, fd)
+		}
+	}
+	return last, err
 }
 
 func inheritable(fd int) bool {
