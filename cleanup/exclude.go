@@ -9,6 +9,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/ownerdb/ownerdb/internal/family"
+	"github.com/ownerdb/ownerdb/internal/osfile"
 	"github.com/ownerdb/ownerdb/internal/sidecar"
 )
 
@@ -16,7 +17,7 @@ import (
 type exclusions []string
 
 // compileExclusions reads each glob in every way that it could be meant, since excluding too much is harmless:
-// as the end of a path, and as a path from the working directory, through a root as it was typed.
+// as the end of a path, and as a path from the working directory, through any link or a root as it was typed.
 func compileExclusions(globs []string, roots []root) (exclusions, error) {
 	var patterns exclusions
 	for _, glob := range globs {
@@ -26,6 +27,7 @@ func compileExclusions(globs []string, roots []root) (exclusions, error) {
 		}
 		patterns = append(patterns, fold(clean), "**/"+fold(clean))
 		abs, _ := filepath.Abs(glob)
+		patterns = append(patterns, withoutLinks(abs)...)
 		for _, r := range roots {
 			typed, _ := filepath.Abs(r.typed)
 			if rest, below := strings.CutPrefix(fold(abs), fold(typed)); below {
@@ -34,6 +36,21 @@ func compileExclusions(globs []string, roots []root) (exclusions, error) {
 		}
 	}
 	return patterns, nil
+}
+
+// withoutLinks returns a pattern for each leading part of an absolute glob that can be resolved as a path.
+// The walk knows files only by their resolved paths.
+func withoutLinks(glob string) (patterns []string) {
+	for lead := glob; ; lead = filepath.Dir(lead) {
+		if resolved, err := osfile.Resolve(lead); err == nil {
+			folder := strings.TrimSuffix(quoteGlob(fold(resolved)), "/")
+			rest := strings.TrimPrefix(filepath.ToSlash(fold(glob[len(lead):])), "/")
+			patterns = append(patterns, strings.TrimSuffix(folder+"/"+rest, "/"))
+		}
+		if lead == filepath.Dir(lead) {
+			return patterns
+		}
+	}
 }
 
 func quoteGlob(path string) string {

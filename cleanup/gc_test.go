@@ -275,6 +275,37 @@ func TestExclude(t *testing.T) {
 	}
 }
 
+func TestExcludeHoldsThroughLinks(t *testing.T) {
+	tr, links := newTree(t), newTree(t)
+	db := tr.make("x[1]/main.db", "ephemeral", 0)
+	tr.make("other.db", "ephemeral", 0)
+	err := errors.Join(os.Symlink(tr.dir, links.path("var")), os.Symlink(db, links.path("current.db")))
+	if _, statErr := os.Stat(links.path("var")); err != nil || statErr != nil {
+		t.Skip("symbolic links need a privilege on Windows:", err)
+	}
+	t.Chdir(links.dir)
+	for _, glob := range []string{"var/**/main.db", links.path("var/*/main.db"), "var/x[1]/main.db", "var/x[1]/m*", "var/x*", "current.db"} {
+		if got := tr.gc(cleanup.GCOptions{Exclude: []string{glob}, DryRun: true}); len(got) != 1 || got["other.db"] == "" {
+			t.Errorf("%s: found %v", glob, got)
+		}
+	}
+}
+
+func TestExcludeHoldsInEachFormOfAWindowsPath(t *testing.T) {
+	if runtime.GOOS != "windows" {
+		t.Skip("only Windows has drives")
+	}
+	tr := newTree(t)
+	db := tr.make("sub/main.db", "ephemeral", 0)
+	t.Chdir(tr.dir)
+	for _, glob := range []string{db[2:], db[:2] + `sub\m*`, `\\?\` + db} {
+		tr.wantGC(cleanup.GCOptions{Exclude: []string{glob}}, causes{})
+	}
+	if _, err := cleanup.GC(t.Context(), []string{tr.path("*.db")}, cleanup.GCOptions{}); !strings.Contains(fmt.Sprint(err), "wildcards") {
+		t.Fatal(err)
+	}
+}
+
 func TestWalkFollowsNoLinkBelowARoot(t *testing.T) {
 	tr, outside := newTree(t), newTree(t)
 	db := outside.make("a.db", "ephemeral", 0)

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/ownerdb/ownerdb/internal/family"
 	"github.com/ownerdb/ownerdb/internal/osfile"
@@ -31,6 +33,9 @@ func (s *survey) resolve(paths []string) error {
 		if r.missing = errors.Is(err, fs.ErrNotExist); err != nil && (!r.missing || !s.MissingOK) {
 			if cause, ok := errors.AsType[*fs.PathError](err); ok {
 				err = cause.Err
+			}
+			if runtime.GOOS == "windows" && strings.ContainsAny(filepath.Base(path), "*?") {
+				return fmt.Errorf("%s: wildcards are not expanded on Windows; name the folder or each database", path)
 			}
 			return fmt.Errorf("%s: %w", path, err)
 		}
