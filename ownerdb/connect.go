@@ -1,7 +1,6 @@
 package ownerdb
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,9 +31,9 @@ func (c *conn) open(interrupt context.Context) (err error) {
 		return err
 	}
 	c.engine.SetInterrupt(interrupt)
-	c.joinPeers(cmp.Or(c.pool.memoryName, c.engine.Filename("main").String()))
 	c.cache.limit = config.CacheSize
 	c.heap, c.main = heap.Of(c.engine), c.fileOf("main")
+	c.joinPeers()
 
 	if err := c.configure(); err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 type ownedFile interface {
 	sqlitevfs.FileHasMoved
 	KnownMoved() bool
+	Identity() any
 	WALIndex() uint32
 }
 

@@ -11,7 +11,7 @@ import (
 
 // The peers are this process's connections to one database, from any pool.
 type peers struct {
-	name  string
+	key   any
 	queue turn.Queue
 	conns map[*conn]struct{} // guarded by peersMu
 
@@ -23,21 +23,25 @@ type peers struct {
 }
 
 var (
-	peersMu     sync.Mutex
-	peersByName = map[string]*peers{}
+	peersMu    sync.Mutex
+	peersByKey = map[any]*peers{}
 )
 
-// joinPeers makes c one of the connections to the named database. With no name, it is the only one.
-func (c *conn) joinPeers(name string) {
+// joinPeers makes c one of the connections to its database.
+func (c *conn) joinPeers() {
+	var key any = c // a temporary database is the connection's own
+	if c.main != nil {
+		key = c.main.Identity()
+	} else if c.pool.config.Memory {
+		key = c.pool.memoryName
+	}
 	peersMu.Lock()
 	defer peersMu.Unlock()
-	p := peersByName[name]
+	p := peersByKey[key]
 	if p == nil {
-		p = &peers{name: name, conns: map[*conn]struct{}{}}
+		p = &peers{key: key, conns: map[*conn]struct{}{}}
 		p.era.Store(1)
-		if name != "" {
-			peersByName[name] = p
-		}
+		peersByKey[key] = p
 	}
 	p.conns[c] = struct{}{}
 	c.peers, c.turn.ticket = p, p.queue.Ticket()
@@ -53,7 +57,7 @@ func (c *conn) leavePeers() {
 	peersMu.Lock()
 	defer peersMu.Unlock()
 	if delete(p.conns, c); len(p.conns) == 0 {
-		delete(peersByName, p.name)
+		delete(peersByKey, p.key)
 	}
 }
 

@@ -103,7 +103,7 @@ func TestANewDatabaseThatItsBuilderHasOpenNeverMeetsTheOldWAL(t *testing.T) {
 func TestAnOldTransactionLeavesTheNewJournalAlone(t *testing.T) {
 	for _, commit := range []bool{true, false} {
 		path := newTable(t)
-		db := open(t, path, ownerdb.Options{})
+		db := open(t, path+"?"+patient, ownerdb.Options{})
 		old := must(db.Begin())
 		exec(t, old, "INSERT INTO t VALUES ('old')")
 		refresh(t, path, "")

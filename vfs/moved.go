@@ -87,6 +87,10 @@ func (f *file) Pragma(name, value string) (string, error) {
 // Package ownerdb retires connections by it.
 func (f *file) KnownMoved() bool { return f.claim.moved.Load() }
 
+// Identity returns a value that is equal for files of the same database, and differs for one that has replaced it.
+// Package ownerdb lets writers take turns by it.
+func (f *file) Identity() any { return f.claim.pinned.ID }
+
 // SyncSuper is the last call that can fail a commit outside WAL mode. SQLite calls it again as it rolls
 // that commit back, and then it has to succeed.
 func (f *file) SyncSuper(super string) error {
