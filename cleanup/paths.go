@@ -29,6 +29,9 @@ func (s *survey) resolve(paths []string) error {
 	}
 	names := speller{}
 	for _, path := range paths {
+		if path == "" {
+			return errors.New("the path is empty")
+		}
 		r, err := resolveRoot(path)
 		if r.missing = errors.Is(err, fs.ErrNotExist); err != nil && (!r.missing || !s.MissingOK) {
 			if cause, ok := errors.AsType[*fs.PathError](err); ok {
@@ -48,9 +51,7 @@ func (s *survey) resolve(paths []string) error {
 }
 
 func resolveRoot(path string) (r root, err error) {
-	if r.typed = path; path == "" {
-		return r, errors.New("the path is empty")
-	}
+	r.typed = path
 	if r.path, err = osfile.Resolve(path); err != nil {
 		return r, err
 	}

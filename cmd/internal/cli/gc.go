@@ -152,6 +152,10 @@ func printRemoved(w io.Writer, r *cleanup.Report, dryRun bool) {
 		fmt.Fprintf(w, "Would remove %s and free %s.\n", count(due, "database"), size(toFree))
 	case removed > 0:
 		fmt.Fprintf(w, "Removed %s and freed %s.\n", count(removed, "database"), size(freed))
+	case dryRun && len(r.LoneSidecars) > 0:
+		fmt.Fprintln(w, "Would remove no database.")
+	case len(r.LoneSidecars) > 0:
+		fmt.Fprintln(w, "Removed no database.")
 	case dryRun:
 		fmt.Fprintln(w, "Would remove nothing.")
 	default:
