@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -160,6 +161,25 @@ func TestNodeWithoutItsBinaryNamesThePackage(t *testing.T) {
 	save(t, filepath.Join(dir, "package.json"), "{}")
 	exits(t, 0, command(dir, "npm", "install", in("ownerdb-0.0.1.tgz")))
 	wantText(t, exits(t, 1, command(dir, "npx", "ownerdb", "--version")), "install the package ownerdb-")
+}
+
+// No signal from inside a container can end its first process.
+func TestFirstProcessOfAContainerIsStopped(t *testing.T) {
+	t.Parallel()
+	container := []string{"unshare", "--map-root-user", "--pid", "--kill-child", "--mount-proc"}
+	need(t, "a pid namespace", append(container, "true")...)
+	installNode(t)
+	installPython(t)
+	for name, program := range map[string][]string{
+		"Node":   {"node", "-e", `require("ownerdb").own(process.argv[1], {readyWithin: 1}); setTimeout(() => {}, 60_000)`},
+		"Python": {in("python", scripts, "python"), "-c", "import ownerdb, sys, time; ownerdb.own(sys.argv[1], ready_within=0.001); time.sleep(60)"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			args := slices.Concat(container, program, []string{filepath.Join(testdb.Dir(t), "a.db")})
+			wantText(t, exits(t, 137, command(in("node"), args...)), "never reported readiness")
+		})
+	}
 }
 
 func wantText(t *testing.T, got string, wants ...string) {

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/signal"
 	"strconv"
@@ -170,7 +171,7 @@ func (s *server) take(e *entry, r *request, mayWait bool) error {
 		options.Wait = -1
 	}
 	if e.claim, err = proxy.Take(e.waiting, path, s.client.PID, role, options); err != nil {
-		return err
+		return s.explain(err, options.Guest || role == sidecar.RoleGuest)
 	}
 	if r.Run != nil {
 		s.prepareRun(e.claim, r.Run)
@@ -183,6 +184,18 @@ func (s *server) take(e *entry, r *request, mayWait bool) error {
 		e.untie = context.AfterFunc(s.parentGone(), func() { s.stop(proxy.ErrParentGone) })
 	}
 	return nil
+}
+
+// explain adds the cause to those refusals whose message alone would puzzle.
+func (s *server) explain(err error, guest bool) error {
+	refusal, refused := errors.AsType[*owner.SingletonError](err)
+	switch {
+	case refused && refusal.Holder.PID == s.client.PID && !refusal.Holder.OtherNamespace:
+		return fmt.Errorf("%w (that is this process: a claim lasts until it is released, even past an exec or its thread's end)", err)
+	case guest && errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("a guest needs a database that exists: %w", err)
+	}
+	return err
 }
 
 // prepareRun names the command in the stamp, since the client is still ownerdb, and passes a script's KILL on to it.

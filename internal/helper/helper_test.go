@@ -82,6 +82,21 @@ func TestClientThatIsNeverReadyIsStopped(t *testing.T) {
 	}
 }
 
+func TestRefusalsSayWhatToDo(t *testing.T) {
+	path := []byte(filepath.Join(testdb.Dir(t), "a.db"))
+	_, helper := startPair(t)
+	for i, step := range []struct{ option, want string }{
+		{"guest", "a guest needs a database that exists"},
+		{"singleton", `{"id":2}`},
+		{"singleton", "that is this process"},
+	} {
+		send(helper, request{ID: i + 1, Op: "own", Claim: i + 1, Path: path, Options: map[string]any{step.option: true}})
+		if answer := helper.Line(); !strings.Contains(answer, step.want) {
+			t.Errorf("no %q in %s", step.want, answer)
+		}
+	}
+}
+
 func TestLocate(t *testing.T) {
 	dir := t.TempDir()
 	in := func(name string) string { return dir + string(filepath.Separator) + name }
@@ -98,7 +113,7 @@ func TestLocate(t *testing.T) {
 	if _, role, _ := locate("file:a.db?mode=ro", dir); role != sidecar.RoleGuest {
 		t.Error("a read-only URI gives the role", role)
 	}
-	for _, name := range []string{"", "file:", "file:%zz"} {
+	for _, name := range []string{"", "file:", "file:%zz", "~/a.db"} {
 		if _, _, err := locate(name, dir); refuse(err) == nil || refuse(err).Kind != "option" {
 			t.Errorf("locate(%q): %v", name, err)
 		}

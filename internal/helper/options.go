@@ -61,7 +61,7 @@ func boolean(value any) (bool, error) {
 	if b, ok := value.(bool); ok {
 		return b, nil
 	}
-	return false, fmt.Errorf("%q is neither true nor false", value)
+	return false, fmt.Errorf("must be the boolean true or false, not %v", value)
 }
 
 // locate returns the file that SQLite would open for a name in the folder dir, or "" for a database in memory.
@@ -93,6 +93,8 @@ func locate(name, dir string) (path string, role sidecar.Role, err error) {
 		return "", role, nil
 	case path == "":
 		return "", role, optionError{errors.New("the path is empty")}
+	case strings.HasPrefix(filepath.ToSlash(path), "~/"): // the claim would create a folder called ~
+		return "", role, optionError{fmt.Errorf("SQLite does not read the ~ in %q as the home folder; pass the full path", path)}
 	case filepath.IsAbs(path) || filepath.VolumeName(path) != "":
 		return path, role, nil
 	case os.IsPathSeparator(path[0]): // on Windows, the root of the current drive

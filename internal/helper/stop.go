@@ -47,6 +47,9 @@ func (s *server) stop(why error) {
 		case <-said:
 		case <-time.After(time.Second): // the pipe is full, and nobody reads it
 		}
+		if s.client.PID == 1 { // the kernel drops a KILL that a container's first process gets from inside
+			time.AfterFunc(supervise.Grace, func() { s.send(message{Event: "exit"}) })
+		}
 		supervise.Stop(client, s.client, s.client.Gone)
 	})
 }

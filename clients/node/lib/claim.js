@@ -4,7 +4,7 @@ const { EventEmitter } = require("node:events");
 const { isAbsolute } = require("node:path");
 const { HelperError, OwnerdbError } = require("./errors.js");
 const { Helper } = require("./helper.js");
-const { optionEntries, pathText } = require("./input.js");
+const { databasePath, optionEntries } = require("./input.js");
 
 /** @import * as api from "ownerdb" */
 /** @import { Target } from "./helper.js" */
@@ -44,7 +44,7 @@ class Claim extends EventEmitter {
 
   /** @type {typeof api.own} */
   static own = async (path, options = {}) => {
-    const text = pathText(path);
+    const text = databasePath(path);
     const claim = new Claim({
       path: Buffer.from(text).toString("base64"),
       dir: isAbsolute(text) ? "" : Buffer.from(process.cwd()).toString("base64"),

@@ -4,7 +4,7 @@
 const { spawn } = require("node:child_process");
 const { basename } = require("node:path");
 const { binary, cannotStart } = require("./binary.js");
-const { FencedError, HelperError, OptionError, OwnerdbError, SingletonError } = require("./errors.js");
+const { BinaryError, FencedError, HelperError, OptionError, OwnerdbError, SingletonError } = require("./errors.js");
 
 /** @import { Socket } from "node:net" */
 /** @import { Holder } from "ownerdb" */
@@ -26,6 +26,26 @@ function toError({ kind, message, path, holder }) {
   return kind === "option" ? new OptionError(message) : new OwnerdbError(message);
 }
 
+/** @param {string} file */
+function start(file) {
+  const args = ["helper", String(process.pid), String(parent), basename(process.argv[1] ?? "")];
+  try {
+    // Detached, it outlasts a signal to this process's group, and releases only after the last write.
+    return spawn(file, args, { stdio: ["pipe", "pipe", "inherit"], detached: true, windowsHide: true });
+  } catch (cause) { // the commonest failures come as an event instead
+    throw cannotStart(file, cause);
+  }
+}
+
+/** @param {string} line */
+function parse(line) {
+  try {
+    return /** @type {Message} */ (JSON.parse(line));
+  } catch {
+    return undefined;
+  }
+}
+
 class Helper {
   /** @type {Map<number, { resolve: () => void, reject: (error: Error) => void }>} */
   #waiting = new Map();
@@ -39,9 +59,7 @@ class Helper {
    */
   constructor(onEvent, onDeath) {
     const file = binary();
-    const args = ["helper", String(process.pid), String(parent), basename(process.argv[1] ?? "")];
-    // Detached, it outlasts a signal to this process's group, and releases only after the last write.
-    const child = spawn(file, args, { stdio: ["pipe", "pipe", "inherit"], detached: true, windowsHide: true });
+    const child = start(file);
     /** @type {OwnerdbError} */
     let death = new HelperError(`the ownerdb helper process (pid ${String(child.pid)}) died`);
     child.on("error", (cause) => (death = cannotStart(file, cause)));
@@ -57,10 +75,18 @@ class Helper {
       const lines = (rest + text).split("\n");
       rest = lines.pop() ?? "";
       for (const line of lines) {
-        const message = /** @type {Message} */ (JSON.parse(line));
+        const message = parse(line);
+        if (!message) {
+          death = new BinaryError(`${file} does not answer as the ownerdb binary does`);
+          child.kill("SIGKILL");
+          this.#output.destroy();
+          return;
+        }
+        if (!("event" in message)) this.#answer(message.id, message.error && toError(message.error));
+        // This is the first process of a container, which the helper cannot kill.
+        else if (message.event === "exit") process.exit(137);
         // An event waits until whoever awaits the claim has had the chance to listen.
-        if ("event" in message) setImmediate(onEvent, message.claim, message.event);
-        else this.#answer(message.id, message.error && toError(message.error));
+        else setImmediate(onEvent, message.claim, message.event);
       }
     });
     this.#output.on("close", () => {

@@ -18,6 +18,20 @@ function pathText(path) {
 }
 
 /**
+ * Refuses a name that one binding would take for another file than the next: better-sqlite3 trims names and
+ * reads no URIs, and node:sqlite does the opposite. The claim would silently be on the wrong file.
+ * @param {unknown} path
+ */
+function databasePath(path) {
+  const text = pathText(path);
+  if (text !== text.trim()) throw new OptionError(`the path ${JSON.stringify(text)} starts or ends with white space`);
+  if (text.startsWith("file:")) {
+    throw new OptionError(`${JSON.stringify(text)} is a URI to some SQLite bindings and a file name to others; pass the file's path`);
+  }
+  return text;
+}
+
+/**
  * Returns the options that are set, with one entry for each element of a list.
  * @param {unknown} options
  * @returns {[name: string, value: string | boolean][]}
@@ -35,4 +49,4 @@ function optionEntries(options) {
   );
 }
 
-module.exports = { optionEntries, pathText };
+module.exports = { databasePath, optionEntries, pathText };

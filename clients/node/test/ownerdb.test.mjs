@@ -152,6 +152,8 @@ test("bad input gives one clear error, and changes nothing", async (t) => {
     [() => own(path, { label: "x".repeat(129) }), /label/],
     [() => own(path, "web"), /object/],
     [() => own(""), /empty/],
+    [() => own(`${path}\n`), /white space/],
+    [() => own(`file:${path}`), /URI/],
     [() => own(), /path/],
     [() => gc(dir, { olderThan: 14 }), /no unit/],
     [() => gc(dir, { olderThen: "14d" }), /older-then/],
@@ -180,6 +182,15 @@ test("a missing binary and a helper that dies at once each give one error", asyn
     const child = start(t, program(path, body), { env: { ...process.env, OWNERDB_BINARY: binary } });
     assert.equal([await child.line(), await child.line(), await child.line()].join(" "), names);
     assert.deepEqual(await child.ended, [0, null]);
+  }
+});
+
+test("a binary that is another program, or lies below a file, is named", unix, async (t) => {
+  const [, path] = folder(t);
+  for (const binary of ["/bin/echo", "/bin/echo/ownerdb"]) {
+    const body = `await ownerdb.own(path).catch((error) => console.log(String(error)))`;
+    const child = start(t, program(path, body), { env: { ...process.env, OWNERDB_BINARY: binary } });
+    assert.match(await child.line(), /^BinaryError.*\/bin\/echo/);
   }
 });
 

@@ -34,6 +34,8 @@ class _Client:
         return self.helper
 
     def on_event(self, number: int, event: str) -> None:
+        if event == "exit":  # this is the first process of a container, which the helper cannot kill
+            os._exit(137)
         if claim := self.held.get(number):
             claim._emit(event)
 
@@ -106,6 +108,8 @@ class Claim:
         return {"op": "own", "claim": self._number, "ready": self._ready, "listen": listen, **self._target}
 
     def _take(self) -> None:
+        if sys.is_finalizing():
+            raise OwnerdbError("no claim can be taken while the interpreter ends")
         answers: queue.SimpleQueue[OwnerdbError | None] = queue.SimpleQueue()
 
         def on_answer(error: OwnerdbError | None) -> None:
@@ -145,7 +149,7 @@ class Claim:
                 threading.Thread(target=listener).start()
 
     def _release(self, *, wait: bool) -> None:
-        # While the interpreter ends, no answer can be read. The helper releases when the process has gone.
+        # While the interpreter ends, the helper is left to release when the process has gone.
         if not sys.is_finalizing() and _client.held.pop(self._number, None) is not None:
             self._tell("release", wait=wait)
 
@@ -155,6 +159,7 @@ class Claim:
             if not _client.helper:
                 return
             _client.helper.send({"op": op, "claim": self._number}, answers.put)
+            wait = wait and _client.helper.can_answer()
         # A helper's death is no failure here: it has ended the claim, and the next one is told that it is ready.
         if wait and (error := answers.get()) and not isinstance(error, HelperError):
             raise error

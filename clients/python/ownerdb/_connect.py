@@ -2,10 +2,13 @@
 
 import contextlib
 import sqlite3
-from typing import Any
+import sys
+import threading
+import weakref
+from typing import TYPE_CHECKING, Any
 
 from ._claim import Claim, own
-from ._input import Duration, Path, Timeout
+from ._input import Duration, Path, Timeout, path_text
 
 
 class Connection(sqlite3.Connection):
@@ -13,15 +16,43 @@ class Connection(sqlite3.Connection):
 
     claim: Claim
 
+    def __init__(self, *args: Any, **options: Any) -> None:
+        self.__cursors: weakref.WeakSet[sqlite3.Cursor] = weakref.WeakSet()
+        super().__init__(*args, **options)
+
+    if not TYPE_CHECKING:  # so that both keep the signatures that sqlite3 gives them
+
+        def cursor(self, *args: object, **options: object) -> sqlite3.Cursor:
+            self.__cursors.add(cursor := super().cursor(*args, **options))
+            return cursor
+
+        def execute(self, *args: object, **options: object) -> sqlite3.Cursor:
+            self.__cursors.add(cursor := super().execute(*args, **options))
+            return cursor
+
     def close(self) -> None:
+        # SQLite keeps the file open, and puts off its last write, for as long as a cursor has rows left.
+        for cursor in list(self.__cursors):
+            with contextlib.suppress(sqlite3.ProgrammingError):
+                cursor.close()
         super().close()  # first, because closing writes: it moves the WAL into the database
         self.claim.release()
 
     def __del__(self) -> None:
-        # On a thread that may not close the connection, the claim stays until the process ends.
-        with contextlib.suppress(sqlite3.Error, AttributeError):
+        if not hasattr(self, "claim"):
+            return
+        try:
             super().close()
-            self.claim._release(wait=False)
+        except sqlite3.ProgrammingError:
+            # This thread may not close it, but sqlite3 does: in its own __del__ from 3.12, and before that just after.
+            if finalize := getattr(super(), "__del__", None):
+                finalize()
+            if sys.version_info < (3, 12) and not sys.is_finalizing():
+                later = threading.Timer(1, self.claim.release)
+                later.daemon = True
+                later.start()
+                return
+        self.claim._release(wait=False)
 
 
 def _owning(factory: type[sqlite3.Connection]) -> type[Connection]:
@@ -47,6 +78,8 @@ def connect(
     """Opens a database as its owner. It takes the options of `own`, and hands the others to sqlite3.connect."""
     options = dict(locals())
     del options["factory"], options["sqlite_options"]
+    if path_text(path).startswith("file:"):  # a URI to the claim, but otherwise not to every build of SQLite
+        sqlite_options["uri"] = True
     claim = own(**options)
     try:
         connection: Connection = sqlite3.connect(path, factory=_owning(factory), **sqlite_options)

@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping
 from typing import TypedDict, cast
 
 from ._binary import binary, cannot_start
-from ._errors import FencedError, HelperError, OptionError, OwnerdbError, SingletonError
+from ._errors import BinaryError, FencedError, HelperError, OptionError, OwnerdbError, SingletonError
 from ._report import Holder
 
 OnAnswer = Callable[[OwnerdbError | None], object]
@@ -59,8 +59,13 @@ class Helper:
         self._output = cast(io.FileIO, self._process.stdout)
         self._ids = itertools.count(1)
         self._waiting: dict[int, OnAnswer] = {}
-        self._death: HelperError | None = None
-        threading.Thread(target=self._read, args=(on_event, on_death), name="ownerdb", daemon=True).start()
+        self._death: OwnerdbError | None = None
+        self._reader = threading.Thread(target=self._read, args=(on_event, on_death), name="ownerdb", daemon=True)
+        self._reader.start()
+
+    def can_answer(self) -> bool:
+        """Says whether the caller may wait for an answer. A __del__ can run at the very end, or on the reader."""
+        return not sys.is_finalizing() and threading.get_ident() != self._reader.ident
 
     def send(self, request: Mapping[str, object], on_answer: OnAnswer) -> None:
         """Sends a request. Calls must not overlap."""
@@ -83,20 +88,28 @@ class Helper:
         if on_answer := self._waiting.pop(number, None):
             on_answer(error)
 
-    def _read(self, on_event: Callable[[int, str], None], on_death: Callable[[OwnerdbError], None]) -> None:
+    def _read_messages(self, on_event: Callable[[int, str], None]) -> None:
         # No buffered reader: its lock would stay held in a forked child, and at interpreter exit.
         rest = b""
         while data := self._output.read(1 << 16):
             *lines, rest = (rest + data).split(b"\n")
             for message in map(json.loads, lines):
                 if "event" in message:
-                    on_event(message["claim"], message["event"])
+                    on_event(message.get("claim", 0), message["event"])
                 else:
                     self._answer(message["id"], _to_error(message["error"]) if "error" in message else None)
+
+    def _read(self, on_event: Callable[[int, str], None], on_death: Callable[[OwnerdbError], None]) -> None:
+        death: OwnerdbError = HelperError(f"the ownerdb helper process (pid {self._process.pid}) died")
+        try:
+            self._read_messages(on_event)
+        except ValueError:
+            death = BinaryError(f"{binary()} does not answer as the ownerdb binary does")
+            self._process.kill()
         self._process.wait()
-        self._death = HelperError(f"the ownerdb helper process (pid {self._process.pid}) died")
-        on_death(self._death)
+        self._death = death
+        on_death(death)
         for number in list(self._waiting):
-            self._answer(number, self._death)
+            self._answer(number, death)
         self._input.close()
         self._output.close()

@@ -1,5 +1,6 @@
 """The tests in ../../tests run this file with the Python into which they have installed the wheel."""
 
+import gc
 import os
 import pickle
 import signal
@@ -101,10 +102,52 @@ class Test(unittest.TestCase):
             if "factory" in options:
                 db.close()
             del db
+            gc.collect()  # from Python 3.11, a connection is part of a cycle
             ownerdb.check(self.dir, wait=60)
             self.assert_swept()
         ownerdb.connect(":memory:").close()
         self.assertFalse(os.path.exists(":memory:-owner"))
+
+    def test_close_ends_half_read_cursors_before_the_claim(self):
+        for make_cursor in [lambda db: db, lambda db: db.cursor()]:
+            db = ownerdb.connect(self.path, lifetime="ephemeral")
+            db.executescript("PRAGMA journal_mode=WAL; CREATE TABLE t(x); INSERT INTO t VALUES (1), (2), (3)")
+            cursor = make_cursor(db).execute("SELECT x FROM t WHERE x > ?", [0])
+            self.assertEqual(cursor.fetchone(), (1,))
+            db.close()
+            db.close()
+            self.assert_swept()
+
+    def test_a_connection_that_another_thread_collects_is_released(self):
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(ownerdb.connect, self.path, lifetime="ephemeral").result()
+        gc.collect()
+        self.assertEqual(ownerdb.check(self.dir, wait=20)["state"], "free")
+        self.assert_swept()
+
+    def test_a_uri_names_the_same_file_to_the_claim_and_to_sqlite(self):
+        with mock.patch("sqlite3.connect", wraps=sqlite3.connect) as connect:
+            ownerdb.connect(self.path.as_uri()).close()
+        self.assertTrue(connect.call_args.kwargs["uri"])  # without it, each build of SQLite decides for itself
+
+    def test_calls_while_the_interpreter_ends_do_not_hang(self):
+        child = self.start("""
+class Late:
+    def __del__(self, own=ownerdb.own, path=path, claim=ownerdb.own(path), write=os.write):
+        claim.ready()
+        try: own(path)
+        except Exception as error: write(1, type(error).__name__.encode())
+late = Late()""")
+        self.assertEqual(child.communicate(timeout=20), ("OwnerdbError", ""))
+
+    def test_a_release_on_the_thread_that_reads_answers_does_not_hang(self):
+        # The collector runs an object's __del__ on whichever thread allocates.
+        child = self.start("""
+import json
+claim, loads = ownerdb.own(path), json.loads
+json.loads = lambda line: claim.release() or loads(line)
+ownerdb.own(path).release()""")
+        self.assertEqual(child.communicate(timeout=20), ("", ""))
 
     def test_a_connection_that_fails_leaves_no_claim(self):
         self.assertRaises(TypeError, ownerdb.connect, self.path, lifetim="14d")
@@ -190,6 +233,7 @@ time.sleep(600)""")
             (ownerdb.own, self.path, {"lifetime": 14}, "lifetime.*no unit"),
             (ownerdb.own, self.path, {"ready_within": -1}, "ready_within.*negative"),
             (ownerdb.own, self.path, {"label": object()}, "label"),
+            (ownerdb.connect, "~/a.db", {}, "home folder"),
             (ownerdb.own, None, {}, "not a path"),
             (ownerdb.gc, self.dir, {"older_than": 14}, "no unit"),
             (ownerdb.gc, [], {}, "needs"),
@@ -211,6 +255,11 @@ time.sleep(600)""")
             self.assertIn(error, child.communicate()[1].splitlines()[-1])
         with mock.patch.dict(os.environ, OWNERDB_BINARY=str(self.dir / "nothing")):
             self.assertRaisesRegex(ownerdb.BinaryError, "nothing", ownerdb.gc, self.dir)
+
+    @unix
+    def test_a_binary_that_is_another_program_is_named(self):
+        child = self.start("ownerdb.own(path)", env={**os.environ, "OWNERDB_BINARY": "/bin/echo"})
+        self.assertRegex(child.communicate(timeout=20)[1].splitlines()[-1], "BinaryError.*/bin/echo")
 
     def test_claims_are_taken_again_when_the_helper_dies_or_reported_as_lost(self):
         child = self.start("""
