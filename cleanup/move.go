@@ -86,7 +86,7 @@ func Move(ctx context.Context, source, dest string, options CheckOptions) (*Repo
 func (g *Guard) isTrash() bool {
 	trashFolders := map[string]bool{}
 	for _, h := range g.held {
-		if dir, name := filepath.Split(h.entry.Path); h.entry.InTrash && !strings.Contains(name, keptInfix) {
+		if dir, name := filepath.Split(h.entry.Path); h.entry.InTrash && !strings.Contains(name, family.ReplacedInfix) {
 			trashFolders[filepath.Clean(dir)] = true
 		}
 	}

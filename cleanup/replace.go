@@ -78,16 +78,13 @@ func Replace(ctx context.Context, source, path string, options ReplaceOptions) (
 	return describeRestored(ctx, g, restored), nil
 }
 
-// keptInfix stands between a database's name and the time in the name under which it is kept once it is replaced.
-const keptInfix = ".replaced-"
-
 // clearEarlierTries removes the unfinished copies that killed restores of the database have left.
 func clearEarlierTries(ctx context.Context, path string, options Options) {
 	entries, _ := os.ReadDir(filepath.Dir(path))
 	for _, entry := range entries {
 		found := filepath.Join(filepath.Dir(path), entry.Name())
 		switch kept, as := family.Split(found); {
-		case !strings.HasPrefix(found, path+keptInfix):
+		case !strings.HasPrefix(found, path+family.ReplacedInfix):
 		case family.IsDraft(found):
 			_ = family.DiscardAbandoned(found) // what stays here is left to gc
 		case as == family.HasSidecar && !family.Exists(kept):
@@ -105,7 +102,7 @@ func (g *Guard) replace(h held, draft *family.Draft, like osfile.Info, fold func
 	if fold != nil {
 		_ = g.Fold(fold) // a damaged database is the usual reason for a restore, and is kept with its WAL
 	}
-	keep := family.Destination{Path: h.entry.Path + keptInfix + timeInName(), Header: family.IntoTrash, Progress: g.survey.copied}
+	keep := family.Destination{Path: h.entry.Path + family.ReplacedInfix + timeInName(), Header: family.IntoTrash, Progress: g.survey.copied}
 	err := h.Replace(g.survey.ctx, draft, like, keep)
 	if err == nil && exists {
 		h.entry.To = keep.Path

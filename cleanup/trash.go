@@ -36,10 +36,10 @@ func (c *collector) findTrash() (err error) {
 func (c *collector) trashFor(path string) family.Mapping {
 	for _, r := range c.roots {
 		if r.isDir && family.Within(path, r.path) {
-			return family.Mapping{From: r.path, To: c.trash, Folders: true}
+			return family.Mapping{From: r.path, To: c.trash, Folders: true, Shared: true}
 		}
 	}
-	return family.Mapping{From: path, To: filepath.Join(c.trash, filepath.Base(path))}
+	return family.Mapping{From: path, To: filepath.Join(c.trash, filepath.Base(path)), Shared: true}
 }
 
 // planTrash says where the databases that are due would go.

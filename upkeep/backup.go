@@ -43,13 +43,14 @@ func Backup(ctx context.Context, source, dest string, options BackupOptions) (*c
 	if err != nil {
 		return nil, err
 	}
+	mapping.Shared = !mapping.Folders
 	report, err := cleanup.Inspect(ctx, []string{source}, options.Options)
 	if err != nil {
 		return nil, err
 	}
 	report.LoneSidecars = nil
 	report.Databases = slices.DeleteFunc(report.Databases, func(d cleanup.Database) bool {
-		return mapping.Folders && (d.InTrash || family.Within(d.Path, mapping.To) && family.Within(mapping.To, mapping.From))
+		return mapping.Folders && family.Within(d.Path, mapping.To) && family.Within(mapping.To, mapping.From)
 	})
 	if !mapping.Folders && (len(report.Databases) != 1 || report.Databases[0].Path != mapping.From) && !options.MissingOK {
 		return nil, fmt.Errorf("%s is no database", source)
@@ -92,6 +93,10 @@ type backup struct {
 
 // do copies one database, and records the outcome in it.
 func (b *backup) do(ctx context.Context, d *cleanup.Database) error {
+	if b.mapping.Folders && d.InTrash {
+		d.Action, d.Cause, d.Reason, d.Due = cleanup.Kept, cleanup.CauseFree, "in the trash", false
+		return nil
+	}
 	target := b.mapping.Target(d.Path)
 	size, err := b.copy(ctx, d, target)
 	d.Action, d.Cause, d.Due = cleanup.Kept, cleanup.CauseUnrecognised, false

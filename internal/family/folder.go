@@ -16,6 +16,8 @@ import (
 type Mapping struct {
 	From, To string // without symbolic links; two files or two folders
 	Folders  bool
+	// Shared says that the folder at the top of the destination may come to hold other users' databases too.
+	Shared bool
 }
 
 // Map reads a source and a destination as a person means them. A folder's databases keep their paths below it.
@@ -31,7 +33,7 @@ func Map(source, dest string) (m Mapping, err error) {
 	if m.To, err = ResolveNew(dest); err != nil {
 		return m, err
 	}
-	from, _ := osfile.Anywhere.Stat(m.From)
+	from, fromErr := osfile.Anywhere.Stat(m.From) // a move that was cut short may have left only companions
 	to, err := osfile.Anywhere.Stat(m.To)
 	if m.Folders = from.Mode.IsDir(); m.Folders && err == nil && !to.Mode.IsDir() {
 		return m, fmt.Errorf("%s is a folder, and %s is not", source, dest)
@@ -39,7 +41,9 @@ func Map(source, dest string) (m Mapping, err error) {
 	if !m.Folders && (to.Mode.IsDir() || os.IsPathSeparator(dest[len(dest)-1])) {
 		m.To = filepath.Join(m.To, filepath.Base(m.From))
 	}
-	if m.From == m.To {
+	if m.From == m.To && fromErr != nil {
+		return m, fromErr
+	} else if m.From == m.To {
 		return m, fmt.Errorf("%s and %s are the same place", source, dest)
 	}
 	if _, as := Split(filepath.Base(m.To)); !m.Folders && (as&(HasSidecar|HasAside) != 0 || IsDraft(m.To)) {
@@ -74,54 +78,66 @@ func (m Mapping) Target(path string) string {
 	return filepath.Join(m.To, strings.TrimPrefix(path, m.From))
 }
 
-// MakeFolders creates the folders that the target of the database at path needs. Each gets the user and
-// permissions of the folder that it stands for, as far as this process and its umask allow.
+// MakeFolders creates the folders that the target of the database at path needs. One that stands for a folder of
+// the source gets its user and permissions, as far as this process and its umask allow. Those above it, and a
+// shared one that would be another user's, are ordinary folders of the user whose folder they are in.
 func (m Mapping) MakeFolders(path string) error {
-	top := m.From
-	if !m.Folders {
-		top = filepath.Dir(top)
-	}
-	return makeFolder(filepath.Dir(m.Target(path)), filepath.Dir(path), top)
+	return m.makeFolder(filepath.Dir(m.Target(path)), filepath.Dir(path))
 }
 
-func makeFolder(dir, like, top string) error {
+// makeFolder creates dir, which stands for the folder like, or with "" for none.
+func (m Mapping) makeFolder(dir, like string) error {
 	if _, err := osfile.Anywhere.Stat(dir); !errors.Is(err, fs.ErrNotExist) || dir == filepath.Dir(dir) {
 		return err
 	}
-	above := filepath.Dir(like)
-	if like == top {
-		above = top
+	top, likeAbove := like == "" || !m.Folders || like == m.From, ""
+	if !top {
+		likeAbove = filepath.Dir(like)
 	}
-	model, err := osfile.Anywhere.Stat(like)
-	if err == nil {
-		err = makeFolder(filepath.Dir(dir), above, top)
+	if err := m.makeFolder(filepath.Dir(dir), likeAbove); err != nil {
+		return err
 	}
+	model, err := osfile.Anywhere.Stat(filepath.Dir(dir))
 	if err != nil {
 		return err
 	}
-	perm := model.Mode.Perm() | 0o700
+	perm, user, group := fs.ModePerm, os.Geteuid(), -1
+	if user == 0 {
+		user, group = int(model.UID), int(model.GID)
+	}
+	if like != "" {
+		if model, err = osfile.Anywhere.Stat(like); err != nil {
+			return err
+		}
+		if !top || !m.Shared || int(model.UID) == user {
+			perm, user, group = model.Mode.Perm()|0o700, int(model.UID), int(model.GID)
+		}
+	}
 	if err := os.Mkdir(dir, perm); errors.Is(err, fs.ErrExist) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	_ = os.Lchown(dir, int(model.UID), int(model.GID)) // the files have permissions of their own
+	_ = os.Lchown(dir, user, group) // the files have permissions of their own
 	return osfile.SyncFolder(filepath.Dir(dir))
 }
 
-// Narrow returns the permissions for a copy at target of the file at path, which info describes. A file that
-// only a private folder has kept from other users must not become theirs to read in a public one.
+// Narrow returns the permissions at target for the file at path, which info describes. A file that only
+// a private folder has kept from other users must not become theirs to read in a public one, or in one of theirs.
 func Narrow(info osfile.Info, path, target string) osfile.Info {
-	gained := reach(target) &^ reach(path)
+	insiders := map[int]bool{0: true, os.Geteuid(): true, int(info.UID): true}
+	before := reach(path, func(user int) bool { insiders[user] = true; return true })
+	gained := reach(target, func(user int) bool { return insiders[user] }) &^ before
 	info.Mode &^= gained * 0o7
 	return info
 }
 
 // reach returns 0o010 if a group may get as far as path, plus 0o001 if everyone may.
-func reach(path string) fs.FileMode {
+// A folder counts as a barrier only if its user is trusted.
+func reach(path string, trusted func(user int) bool) fs.FileMode {
 	who := fs.FileMode(0o011)
-	for dir := filepath.Dir(path); dir != path && who != 0; path, dir = dir, filepath.Dir(dir) {
-		if info, err := osfile.Anywhere.Stat(dir); err == nil {
+	for dir := filepath.Dir(path); dir != path; path, dir = dir, filepath.Dir(dir) {
+		if info, err := osfile.Anywhere.Stat(dir); err == nil && trusted(int(info.UID)) {
 			who &= info.Mode | info.Mode&0o001<<3
 		}
 	}

@@ -183,6 +183,15 @@ func (l *Locked) close(m Member) {
 	}
 }
 
+// restat describes the files again, after the holder of the lock has changed them.
+func (l *Locked) restat() error {
+	err := l.stat(Everything)
+	if err == nil {
+		l.classify()
+	}
+	return err
+}
+
 // Relax lets programs without ownerdb open the files again. The fence and the pin stay, on two descriptors.
 func (l *Locked) Relax() {
 	if db := l.handles[DB]; db != nil {

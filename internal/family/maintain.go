@@ -29,10 +29,9 @@ func (l *Locked) Maintain(work func() error) error {
 	// Without a sidecar, the mtime is all that says how long the database has been idle.
 	_ = os.Chtimes(l.Dir.Join(l.Name), time.Time{}, written)
 	stop()
-	if statErr := l.stat(Everything); statErr != nil {
+	if statErr := l.restat(); statErr != nil {
 		return errors.Join(err, statErr)
 	}
-	l.classify()
 	if l.Sidecar.Content == sidecar.Valid {
 		l.record(Note(before, &l.Files))
 	}

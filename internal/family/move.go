@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -21,6 +22,7 @@ type move struct {
 	from, to *Locked
 	header   sidecar.Header // for the new name
 	copies   Files          // what has been written there
+	denied   fs.FileMode    // the permissions that only a private folder has made harmless
 }
 
 // Move gives a family another name, with its lifetime and its idle time, and overwrites nothing. Wherever it
@@ -94,8 +96,28 @@ func (l *Locked) startMove(ctx context.Context, dest Destination) (*move, error)
 		dir.Close()
 		return nil, err
 	}
+	switch rescued := l.Header().Trash.In && !m.header.Trash.In; {
+	case !rescued: // a private trash must not cost a shared database its permissions
+		open := l.Files[DB].Info
+		open.Mode = fs.ModePerm
+		m.denied = fs.ModePerm &^ Narrow(open, l.Dir.Join(l.Name), m.Path).Mode
+	case !m.header.Managed && !m.arrived():
+		// Coming back is a use, and without a sidecar only the mtime can say so.
+		_ = os.Chtimes(l.Dir.Join(l.Name), time.Time{}, time.Now())
+		if err := l.restat(); err != nil {
+			m.end()
+			return nil, err
+		}
+	}
 	failpoint.At("move.locked")
 	return m, nil
+}
+
+// like returns the user and permissions for a member under its new name.
+func (m *move) like(member Member) osfile.Info {
+	info := m.from.Files[member].Info
+	info.Mode &^= m.denied
+	return info
 }
 
 func (m *move) arrived() bool { return m.to.Files[DB].Exists }
@@ -108,7 +130,7 @@ func (m *move) save(h sidecar.Header) error {
 	}
 	err := failpoint.Err("sidecar")
 	if err == nil {
-		err = m.to.fence.Save(h, m.from.Files[DB].Info)
+		err = m.to.fence.Save(h, m.like(DB))
 	}
 	if m.to.Sidecar.Header = m.to.fence.Header; err != nil {
 		return fmt.Errorf("%s: %w", m.Path, err)
@@ -147,7 +169,7 @@ func (m *move) copyMember(ctx context.Context, member Member) error {
 	}
 	_ = os.Chtimes(draft.Path, time.Time{}, time.Unix(0, was.Modified)) // or else it looks younger, and stays longer
 	db := m.from.Files[DB]
-	if m.copies[member], err = draft.Finish(was.Info); err != nil {
+	if m.copies[member], err = draft.Finish(m.like(member)); err != nil {
 		return err
 	}
 	if member == DB {
@@ -191,6 +213,9 @@ func (m *move) renameDatabase(ctx context.Context) error {
 	if h.Moving = true; l.Sidecar.Content == sidecar.Valid || l.Sidecar.Content == sidecar.Absent {
 		l.record(h)
 	}
+	if like := m.like(DB); like.Mode != l.Files[DB].Mode {
+		_ = l.handles[DB].File.Imitate(like) // only the file's user may
+	}
 	failpoint.At("move.marked")
 	err := rename(path, m.Path)
 	if err == nil {
@@ -213,10 +238,9 @@ func (m *move) renameDatabase(ctx context.Context) error {
 // settle makes the new name durable, and records the files as they are there. A copy stays marked, so that
 // the next move can finish if this one is cut short.
 func (m *move) settle(keepMark bool) error {
-	if err := errors.Join(osfile.SyncFolder(m.to.Dir.Path), m.to.stat(Everything)); err != nil {
+	if err := errors.Join(osfile.SyncFolder(m.to.Dir.Path), m.to.restat()); err != nil {
 		return err
 	}
-	m.to.classify()
 	h := Note(m.header, &m.to.Files)
 	if keepMark {
 		m.copies = m.to.Files
@@ -251,10 +275,9 @@ func (m *move) end() {
 // Renames change the ctime, and unless someone wrote meanwhile, that is no use of the database.
 func (l *Locked) noteRenames(before sidecar.Header) {
 	was := l.Files
-	if l.stat(Everything) != nil || l.Files[DB].ID != was[DB].ID || l.Sidecar.Header == (sidecar.Header{}) {
+	if l.restat() != nil || l.Files[DB].ID != was[DB].ID || l.Sidecar.Header == (sidecar.Header{}) {
 		return
 	}
-	l.classify()
 	if l.Files.Written() == was.Written() {
 		before = Note(before, &l.Files)
 	}

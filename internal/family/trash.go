@@ -10,6 +10,9 @@ import (
 // TrashTime is how long a database stays in the trash.
 const TrashTime = 7 * 24 * time.Hour
 
+// ReplacedInfix stands between a database's name and the time, in the name under which a restore keeps it.
+const ReplacedInfix = ".replaced-"
+
 // IntoTrash returns the header of a database that is put in the trash now. It remembers the lifetime that it had.
 func IntoTrash(h sidecar.Header) sidecar.Header {
 	if !h.Trash.In {

@@ -4,7 +4,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"testing"
 	"time"
 
@@ -116,45 +115,4 @@ func TestSecondBackupLeavesTheDraftOfAReadOnlyDatabaseAlone(t *testing.T) {
 	first.Kill()
 	exits(t, 0, ownerdb("backup", db, target))
 	wantFiles(t, filepath.Dir(target), "a.db")
-}
-
-// trashed returns a folder whose trash has these databases, which had the lifetime 1h.
-func trashed(t *testing.T, names ...string) (data, trash string) {
-	data = filepath.Join(testdb.Dir(t), "data")
-	testdb.Must(t, os.MkdirAll(filepath.Join(data, "sub"), 0o755))
-	for _, name := range names {
-		closed(t, filepath.Join(data, name)+"?_owner_lifetime=1h")
-	}
-	trash = filepath.Join(data, "trash")
-	exits(t, 0, ownerdb("gc", data, "--older-than", "0", "--ignore-lifetimes", "--trash", trash))
-	return data, trash
-}
-
-func TestKilledMoveOfAFolderLeavesItsTrashAsItIs(t *testing.T) {
-	t.Parallel()
-	data, _ := trashed(t, "a.db", "sub/b.db")
-	closed(t, filepath.Join(data, "live.db"))
-	to := data + "2"
-	killAt(t, "remove.sidecar remove.sidecar", ownerdb("move", data, to))
-	exits(t, 0, ownerdb("move", data, to))
-	wantLifetime(t, filepath.Join(to, "trash", "a.db"), "7d")
-	wantLifetime(t, filepath.Join(to, "trash", "sub", "b.db"), "7d")
-}
-
-func TestTrashComesBackAfterAnOwnerHasOpenedOneDatabaseInIt(t *testing.T) {
-	t.Parallel()
-	data, trash := trashed(t, "a.db", "sub/b.db", "sub/c.db")
-	closed(t, filepath.Join(trash, "sub", "b.db"))
-	if out := exits(t, 0, ownerdb("move", trash, data)); strings.Contains(out, "still in the trash") {
-		t.Error(out)
-	}
-	wantLifetime(t, filepath.Join(data, "a.db"), "1h")
-	wantLifetime(t, filepath.Join(data, "sub", "c.db"), "1h")
-}
-
-func TestMoveSaysWhatStaysInTheTrash(t *testing.T) {
-	t.Parallel()
-	data, _ := trashed(t, "a.db")
-	closed(t, filepath.Join(data, "live.db"))
-	wantText(t, exits(t, 0, ownerdb("move", data, data+"2")), "still in the trash")
 }

@@ -52,6 +52,7 @@ func TestRootsUpkeepLeavesEverythingTheUsers(t *testing.T) {
 	server.Kill()
 	testdb.Must(t, os.Chmod(db, 0o640))
 	copied, far := filepath.Join(dir, "copies", "a.db"), filepath.Join(farDir(t), "sub", "a.db")
+	testdb.Must(t, os.Chmod(filepath.Dir(filepath.Dir(far)), 0o755))
 	exits(t, 0, ownerdb("backup", db, copied))
 	exits(t, 0, ownerdb("move", db, far))
 	exits(t, 0, ownerdb("move", far, db))

@@ -51,10 +51,14 @@ func printTransfers(w io.Writer, r *cleanup.Report, action cleanup.Action, summa
 			if d.InTrash && action == cleanup.Moved {
 				fmt.Fprintln(w, "    still in the trash; a move of this database alone brings it back")
 			}
+		case d.InTrash && action == cleanup.Copied && d.Action == cleanup.Kept:
+			fmt.Fprintf(w, "skipped  %s (in the trash; name it to copy it)\n", text.Escape(d.Path))
 		case d.Cause == cleanup.CauseUnrecognised:
 			fmt.Fprintf(w, "skipped  %s (not known to be a database)\n", text.Escape(d.Path))
 		case d.Cause == cleanup.CauseMoved || d.Cause == cleanup.CauseSetAside:
 			fmt.Fprintf(w, "skipped  %s (%s)\n", text.Escape(d.Path), text.Escape(d.Reason))
+		case action == cleanup.Moved && (d.Due && d.Action == cleanup.Kept || d.Action == cleanup.Failed):
+			fmt.Fprintf(w, "left     %s\n", text.Escape(d.Path))
 		}
 	}
 	if n, bytes := r.Total(action); n > 0 {

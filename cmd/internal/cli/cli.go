@@ -24,6 +24,9 @@ import (
 // version is set by the release build. Otherwise the module's version serves.
 var version string
 
+// gcPercent is Go's GOGC. Most of the heap is the report, which stays, so the default would nearly double the peak.
+const gcPercent = 40
+
 const (
 	exitOK = iota
 	exitError
@@ -59,6 +62,9 @@ func Main(args []string) int {
 	if len(args) > 0 && args[0] == proc.HelperVerb {
 		return helperMain(args[1:])
 	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	a := &app{out: bufio.NewWriterSize(os.Stdout, 64<<10), script: helper.DieWithScript()}
 	root := a.root()
 	root.SetArgs(append([]string{}, args...))
@@ -77,9 +83,11 @@ func Main(args []string) int {
 		message = text.Escape(strings.Join(strings.Fields(err.Error()), " "))
 		message, code = fmt.Sprintf("%s\nRun '%s --help' for usage.", message, cmd.CommandPath()), exitUsage
 	case refused:
-		message, code = refusalText(cmd.Name(), refusal.Report), stateCode(refusal.Report.State())
+		message, code = refusalText(cmd, refusal.Report), stateCode(refusal.Report.State())
 	case errors.As(err, new(*cleanup.SingletonError)), errors.As(err, new(*cleanup.FencedError)):
-		code = exitInUse
+		if code = exitInUse; cmd.Flags().Lookup("wait") != nil {
+			message = strings.ReplaceAll(message, "the option Wait or the key _owner_wait", "--wait")
+		}
 	case errors.Is(err, context.Canceled):
 		message = "interrupted"
 	}

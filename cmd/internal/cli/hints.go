@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/ownerdb/ownerdb/cleanup"
+	"github.com/ownerdb/ownerdb/internal/family"
 )
 
 // hints say which flag or command would change an outcome. The library's reasons know nothing of those.
@@ -42,6 +43,8 @@ func lifetimeNote(d *cleanup.Database) string {
 		return d.Reason
 	case d.Lapsed != "":
 		return "its lifetime has lapsed, because " + d.Lapsed
+	case d.InTrash && strings.Contains(filepath.Base(d.Path), family.ReplacedInfix):
+		return `in the trash, since a restore replaced it; "ownerdb restore" puts it back`
 	case d.InTrash:
 		return `in the trash; "ownerdb move" brings it back`
 	case d.SetByHand:

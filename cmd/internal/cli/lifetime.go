@@ -116,6 +116,8 @@ func (a *app) printLifetimes(r *cleanup.Report, one bool) {
 		switch {
 		case d.Lifetime.Kind == owner.Unreadable:
 			fmt.Fprintf(a.out, "    %s\n", text.Escape(reason(d)))
+		case d.InTrash && !one:
+			fmt.Fprintln(a.out, "    in the trash; only a lifetime for this very file changes that")
 		case d.Lapsed != "" && one:
 			a.warn(errors.New(lifetimeNote(d)))
 		case d.Lapsed != "":

@@ -31,7 +31,8 @@ Nothing is overwritten. If a database is in use or its new name is taken, none i
 				return err
 			}
 			return cmp.Or(a.show(document{Report: *report, State: report.State()}, func() {
-				if moved, _ := report.Total(cleanup.Moved); err == nil || moved > 0 {
+				moved, _ := report.Total(cleanup.Moved)
+				if failed, _ := report.Total(cleanup.Failed); err == nil || moved+failed > 0 {
 					printTransfers(a.out, report, cleanup.Moved, "Moved")
 				}
 			}), err)

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
 
 	"github.com/ownerdb/ownerdb/cleanup"
 	"github.com/ownerdb/ownerdb/internal/lifetime"
@@ -157,15 +158,17 @@ func printUnreadable(w io.Writer, r *cleanup.Report) {
 }
 
 // refusalText says why a command that fences did nothing, and what to do next.
-func refusalText(verb string, r *cleanup.Report) string {
+func refusalText(cmd *cobra.Command, r *cleanup.Report) string {
 	var b strings.Builder
-	outcome := map[string]string{"fence": "the command was not run", "move": "nothing was moved", "restore": "nothing was restored"}[verb]
+	outcome := map[string]string{"fence": "the command was not run", "move": "nothing was moved", "restore": "nothing was restored"}[cmd.Name()]
 	if moved, _ := r.Total(cleanup.Moved); moved > 0 {
 		outcome = "the move has stopped"
 	}
 	b.WriteString(cmp.Or(outcome, "nothing was removed") + ", because not everything is free:\n")
 	printNotFree(&b, r)
-	if r.State() == cleanup.InUse {
+	if drained, _ := cmd.Flags().GetBool("drain"); drained && r.State() == cleanup.InUse {
+		b.WriteString(`They did not leave during the drain. Stop them, or pass a longer --wait. "ownerdb kill" ends one that is stuck.`)
+	} else if r.State() == cleanup.InUse {
 		b.WriteString(`Stop those programs, or pass --wait to wait for them, and --drain to hold new ones up. "ownerdb kill" ends one that is stuck.`)
 	}
 	return strings.TrimSuffix(b.String(), "\n")
