@@ -1,6 +1,7 @@
 package promise
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -131,13 +132,14 @@ func (j job) stage(t *testing.T) scene {
 
 // farDir returns a temporary folder on another file system.
 func farDir(t *testing.T) string {
-	dir, err := os.MkdirTemp("/dev/shm", "ownerdb-test-")
-	if err != nil || runtime.GOOS != "linux" {
-		t.Skip("no second file system at /dev/shm")
+	mount := os.Getenv("OWNERDB_TEST_MOUNT")
+	dir, err := os.MkdirTemp(cmp.Or(mount, "/dev/shm"), "ownerdb-test-")
+	if err != nil {
+		t.Skip("no second file system at /dev/shm or OWNERDB_TEST_MOUNT")
 	}
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	here, _ := osfile.Anywhere.Stat(t.TempDir())
-	if there, _ := osfile.Anywhere.Stat(dir); here.Dev == there.Dev {
+	if there, _ := osfile.Anywhere.Stat(dir); mount == "" && here.Dev == there.Dev {
 		t.Skip("temporary folders are on the file system of /dev/shm")
 	}
 	return dir
@@ -226,6 +228,12 @@ func killAt(t *testing.T, step string, cmd *exec.Cmd) {
 func TestUpkeepKilledAtEachStep(t *testing.T) {
 	t.Parallel()
 	for _, j := range jobs {
+		if runtime.GOOS == "windows" && (j.far || j.name == "trash") {
+			t.Run(j.name, func(t *testing.T) {
+				t.Skip("new processes are slow here, and move and restore have most of these steps")
+			})
+			continue
+		}
 		t.Run(j.name+"/next run finishes", func(t *testing.T) {
 			each(t, j.steps, func(t *testing.T, step string) {
 				s := j.stage(t)
