@@ -43,10 +43,10 @@ func Move(ctx context.Context, source, dest string, options CheckOptions) (*Repo
 	}
 	// What is left after a crash must look the same to isTrash, so the kind that decides goes last.
 	slices.SortFunc(g.held, func(a, b held) int {
-		switch {
-		case a.entry.InTrash == b.entry.InTrash:
+		switch a.entry.InTrash {
+		case b.entry.InTrash:
 			return cmp.Compare(a.entry.Path, b.entry.Path)
-		case a.entry.InTrash == rescue:
+		case rescue:
 			return 1
 		}
 		return -1

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path/filepath"
 
 	"github.com/ownerdb/ownerdb/internal/inuse"
@@ -51,7 +52,9 @@ func (m *move) lockDestination(ctx context.Context, dir *osfile.Dir) error {
 	to, answer := Lock(ctx, m.from.prober, place, sidecar.RoleFence, "ownerdb move")
 	if answer.NeedsScan { // for what an earlier try has left
 		prober := inuse.NewProber(m.from.prober.TrustsLocks())
-		prober.Scan(ctx, before.Files.paths(m.Path), true)
+		files := before.Files.paths(m.Path, Member.Name)
+		maps.Copy(files, before.Asides.paths(m.Path, Member.Aside))
+		prober.Scan(ctx, files, true)
 		to, answer = Lock(ctx, prober, place, sidecar.RoleFence, "ownerdb move")
 	}
 	if answer.State == inuse.InUse {

@@ -70,11 +70,11 @@ func (f *Files) Present() (s Set) {
 }
 
 // paths lists the members of the database at db for a process scan.
-func (f *Files) paths(db string) inuse.Files {
+func (f *Files) paths(db string, name func(Member, string) string) inuse.Files {
 	paths := inuse.Files{}
 	for m := range Members {
 		if f[m].Exists {
-			paths[f[m].ID] = m.Name(db)
+			paths[f[m].ID] = name(m, db)
 		}
 	}
 	return paths

@@ -254,7 +254,7 @@ func (m *move) settle(keepMark bool) error {
 func (m *move) withdraw(ctx context.Context) {
 	prober := inuse.NewProber(m.from.prober.TrustsLocks())
 	if m.from.Answer.ByScan {
-		prober.Scan(ctx, m.to.Files.paths(m.Path), true)
+		prober.Scan(ctx, m.to.Files.paths(m.Path, Member.Name), true)
 	}
 	m.to.prober, m.to.Answer.ByScan = prober, m.from.Answer.ByScan
 	Remove(ctx, []*Locked{m.to}, false)
