@@ -71,7 +71,16 @@ func start(name string) (*os.File, error) {
 }
 
 // detach starts the helper and leaves it. It is then no child of the command, which may wait for all that it has.
-func detach(args []string) error { return self(os.Stdin, args...).Start() }
+func detach(args []string) error {
+	// The helper must not keep a pipe or a lock open that the command has inherited, and closes.
+	open, _ := os.ReadDir("/dev/fd")
+	for _, entry := range open {
+		if fd, _ := strconv.Atoi(entry.Name()); fd > unix.Stderr {
+			unix.CloseOnExec(fd)
+		}
+	}
+	return self(os.Stdin, args...).Start()
+}
 
 func self(socket *os.File, args ...string) *exec.Cmd {
 	program, err := os.Executable()
