@@ -33,6 +33,7 @@ func TestKilledMoveToAnotherDiskFinishesAfterOthers(t *testing.T) {
 		}
 		t.Run("gc", func(t *testing.T) { far.finish(t, killed(t)) })
 		t.Run("a writer of the original", func(t *testing.T) {
+			needBirthTimes(t)
 			s := killed(t)
 			write(t, s.db, "UPDATE t SET x = 'new'")
 			exits(t, 0, move(s))
@@ -57,7 +58,14 @@ func TestKilledMoveToAnotherDiskFinishesAfterOthers(t *testing.T) {
 	})
 }
 
+func needBirthTimes(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows has no birth time to trust, so an outdated copy is kept and the move refused")
+	}
+}
+
 func TestMoveKilledWhileItRemovesAnOutdatedCopy(t *testing.T) {
+	needBirthTimes(t)
 	t.Parallel()
 	far := jobNamed("move far")
 	each(t, removeSteps, func(t *testing.T, step string) {
