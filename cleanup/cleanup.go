@@ -86,8 +86,6 @@ type Database struct {
 	Lifetime Lifetime `json:"lifetime"`
 	// SetBy is the label or program of the owner whose lifetime holds, where that is known.
 	SetBy string `json:"lifetime_set_by,omitempty"`
-	// SetByHand says that [SetLifetime] gave it the lifetime, so no open changes that.
-	SetByHand bool `json:"lifetime_set_by_hand,omitempty"`
 	// Lapsed says why a shorter lifetime has become none.
 	Lapsed   string    `json:"lifetime_lapsed,omitempty"`
 	Bytes    int64     `json:"bytes"`
@@ -104,6 +102,8 @@ type Database struct {
 	Crashed bool `json:"crashed,omitempty"`
 	// InTrash says that Lifetime is the trash's. [Move] gives the database its own back.
 	InTrash bool `json:"in_trash,omitempty"`
+	// SetByHand says that [SetLifetime] gave it its Lifetime, so no open changes that.
+	SetByHand bool `json:"lifetime_set_by_hand,omitempty"`
 	// Owners has one entry for each live process and label. It is never nil.
 	Owners []Holder `json:"owners"`
 	// LastOwner is the owner that left last, if it crashed or the database is due. Only its Label may be known.

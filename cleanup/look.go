@@ -50,10 +50,10 @@ type entry struct {
 	loneSidecar    bool
 	isDatabase     bool // its file is there, and is known to be a database
 	mayMakeRoom    bool // the policy lets it go if the rest do not fit
-	// refusals counts the removals that found it open. If a scan finds nobody each time, the holder is hidden from it.
-	refusals int
 	// evicted says that it was chosen to make room. That holds only as long as LastUsed stays as it is.
 	evicted bool
+	// refusals counts the removals that found it open. If a scan finds nobody each time, the holder is hidden from it.
+	refusals int
 }
 
 // When to open a database in order to learn its state.

@@ -24,9 +24,6 @@ import (
 // version is set by the release build. Otherwise the module's version serves.
 var version string
 
-// gcPercent is Go's GOGC. Most of the heap is the report, which stays, so the default would nearly double the peak.
-const gcPercent = 40
-
 const (
 	exitOK = iota
 	exitError
@@ -61,9 +58,6 @@ func Main(args []string) int {
 	inuse.NoPOSIXLocks() // the engine takes none, and no other SQLite is linked
 	if len(args) > 0 && args[0] == proc.HelperVerb {
 		return helperMain(args[1:])
-	}
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
 	}
 	a := &app{out: bufio.NewWriterSize(os.Stdout, 64<<10), script: helper.DieWithScript()}
 	root := a.root()
@@ -167,8 +161,22 @@ func buildVersion() string {
 func (a *app) options(missingOK bool) cleanup.Options {
 	options := cleanup.Options{TrustLocks: a.trustLocks, MissingOK: missingOK}
 	options.Progress, options.Copying = a.progress.start()
+	if show := options.Progress; a.json {
+		options.Progress = func(databases int) {
+			if databases == manyDatabases {
+				debug.SetGCPercent(20)
+			}
+			if show != nil {
+				show(databases)
+			}
+		}
+	}
 	return options
 }
+
+// manyDatabases is where a report becomes most of the heap. From there on, garbage is collected early:
+// by default it could pile up to the report's size again while the JSON is written.
+const manyDatabases = 40_000
 
 // interruptible returns a context that Ctrl-C cancels, so that a command which writes stops between databases.
 // A second Ctrl-C ends the process.

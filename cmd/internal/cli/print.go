@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -45,6 +46,9 @@ func (a *app) printJSON(doc document) error {
 	doc.OtherFilesystemsBytes = text.BytesUnlessUTF8(doc.OtherFilesystems)
 	doc.RemovedFoldersBytes, doc.LeftBytes = text.BytesUnlessUTF8(doc.RemovedFolders), text.BytesUnlessUTF8(doc.Left)
 	databases := doc.Databases
+	if len(databases) >= manyDatabases {
+		runtime.GC() // what the report was made from leaves room for the encoder
+	}
 	doc.Databases = []cleanup.Database{}
 	whole, err := json.Marshal(doc)
 	if err != nil {
