@@ -13,7 +13,8 @@ import (
 const (
 	// Checkpoints run beside the writers until the WAL is this many times
 	// wal_autocheckpoint. From then on the writers wait for them.
-	longWAL = 4
+	// By default that is just within walLimit, so the file is never cut and regrown.
+	longWAL = 2
 
 	// How long they wait for a reader of this process. For another process's they never do.
 	readerPatience = 500 * time.Millisecond

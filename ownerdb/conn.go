@@ -111,8 +111,11 @@ func (c *conn) settle(ctx context.Context, panicked any, err *error) {
 	if s := c.running; s != nil && (!s.inUse || s.Stmt == nil) && c.engine != nil {
 		c.giveBackMemory()
 	}
+	// A statement that ran well has been reviewed by release, or is still reading.
+	if *err != nil || c.running == nil || c.turn.held != notHeld {
+		c.reviewTurn()
+	}
 	c.running, c.began = nil, false
-	c.reviewTurn()
 	if *err != nil {
 		*err = c.explain(ctx, *err)
 	}

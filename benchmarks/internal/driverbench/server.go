@@ -115,6 +115,7 @@ var serverWorkloads = []struct {
 // A tally is what one server did at one workload, over all rounds.
 type tally struct {
 	each, slowest race.Result // the time for each operation that succeeded, and the longest that one took
+	cpu           race.Result // the processor time for each, which other work on the machine moves less
 	done, failed  int64
 	wal           int64 // its largest size
 }
@@ -124,7 +125,7 @@ func (s *server) load(op func(*server, context.Context) error, period time.Durat
 	var done, failed atomic.Int64
 	var wg sync.WaitGroup
 	slowest := make([]time.Duration, goroutines)
-	start := time.Now()
+	start, cpu := time.Now(), cpuTime()
 	for i := range goroutines {
 		wg.Go(func() {
 			for began := time.Now(); began.Sub(start) < period; {
@@ -148,6 +149,7 @@ func (s *server) load(op func(*server, context.Context) error, period time.Durat
 	}
 	wg.Wait()
 	t.each.Rounds = append(t.each.Rounds, float64(time.Since(start))/float64(max(done.Load(), 1)))
+	t.cpu.Rounds = append(t.cpu.Rounds, float64(cpuTime()-cpu)/float64(max(done.Load(), 1)))
 	t.slowest.Rounds = append(t.slowest.Rounds, float64(slices.Max(slowest)))
 	t.done, t.failed = t.done+done.Load(), t.failed+failed.Load()
 }
@@ -175,8 +177,9 @@ func concurrency(w io.Writer, dir string, s scale, journal string) (err error) {
 		for round := range s.loads {
 			for i := range servers {
 				i = (i + round) % len(servers)
-				tallies[i].each.Name, tallies[i].slowest.Name = servers[i].name, servers[i].name
-				servers[i].load(work.op, s.period, &tallies[i])
+				t, name := &tallies[i], servers[i].name
+				t.each.Name, t.slowest.Name, t.cpu.Name = name, name, name
+				servers[i].load(work.op, s.period, t)
 				// What one leaves unwritten must not slow the next.
 				if _, err := servers[i].db.Exec("PRAGMA wal_checkpoint(truncate)"); err != nil {
 					return err
@@ -186,6 +189,8 @@ func concurrency(w io.Writer, dir string, s scale, journal string) (err error) {
 		us, mattn, tuned := &tallies[0], &tallies[1], &tallies[2]
 		table.Add(work.name, us.each, mattn.each, target(work.target))
 		table.Add("", us.each, tuned.each, target(1))
+		table.Add("  CPU", us.cpu, mattn.cpu, race.Target{})
+		table.Add("", us.cpu, tuned.cpu, race.Target{})
 		table.AddFigure("  failed", us.failures(), "mattn", mattn.failures())
 		if work.name == "writes only" {
 			table.Add("  the slowest", us.slowest, mattn.slowest, target(5))
