@@ -9,7 +9,7 @@ import (
 const floorName = "the engine with no driver"
 
 // A floor runs a workload's statement on the engine itself: compiled once, with
-// no database/sql, and reading no column. No driver on this engine is faster.
+// no database/sql, and reading no column. It takes the read lock for each query.
 type floor struct {
 	engine *sqlite3.Conn
 	client *client

@@ -100,7 +100,13 @@ func inPools(uris [2]string) (ways [2]way, pools closers, err error) {
 		}
 		db.SetMaxIdleConns(0)
 		pools = append(pools, db)
-		ways[i] = func(string) (io.Closer, error) { return db.Conn(context.Background()) }
+		ways[i] = func(string) (io.Closer, error) {
+			c, err := db.Conn(context.Background())
+			if err == nil { // after a pragma, ownerdb does not keep the connection as a spare
+				_, err = c.ExecContext(context.Background(), "PRAGMA busy_timeout")
+			}
+			return c, err
+		}
 	}
 	return ways, pools, nil
 }
