@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/ownerdb/ownerdb/cleanup"
-	"github.com/ownerdb/ownerdb/internal/testdb"
+	"github.com/ownerdb/ownerdb/internal/test/testdb"
 )
 
 // These are for profiles. The figures in the docs come from benchmarks/.

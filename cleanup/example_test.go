@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/ownerdb/ownerdb/cleanup"
-	"github.com/ownerdb/ownerdb/internal/testdb"
+	"github.com/ownerdb/ownerdb/internal/test/testdb"
 )
 
 // exampleDir returns a directory with two closed databases.

@@ -17,8 +17,8 @@ import (
 	"github.com/ownerdb/ownerdb/internal/claim"
 	"github.com/ownerdb/ownerdb/internal/osfile"
 	"github.com/ownerdb/ownerdb/internal/sidecar"
-	"github.com/ownerdb/ownerdb/internal/testdb"
-	"github.com/ownerdb/ownerdb/internal/testproc"
+	"github.com/ownerdb/ownerdb/internal/test/testdb"
+	"github.com/ownerdb/ownerdb/internal/test/testproc"
 )
 
 var modelSeeds = flag.Int("model-seeds", 40, "how many sequences the model test plays")

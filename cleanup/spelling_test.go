@@ -8,7 +8,7 @@ import (
 	"github.com/ownerdb/ownerdb/cleanup"
 	"github.com/ownerdb/ownerdb/internal/claim"
 	"github.com/ownerdb/ownerdb/internal/osfile"
-	"github.com/ownerdb/ownerdb/internal/testdb"
+	"github.com/ownerdb/ownerdb/internal/test/testdb"
 	"github.com/ownerdb/ownerdb/owner"
 )
 

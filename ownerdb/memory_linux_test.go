@@ -15,7 +15,7 @@ import (
 	"github.com/ncruces/go-sqlite3"
 	"golang.org/x/sys/unix"
 
-	"github.com/ownerdb/ownerdb/internal/testproc"
+	"github.com/ownerdb/ownerdb/internal/test/testproc"
 	"github.com/ownerdb/ownerdb/ownerdb"
 )
 

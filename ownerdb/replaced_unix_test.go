@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/ownerdb/ownerdb/internal/testproc"
+	"github.com/ownerdb/ownerdb/internal/test/testproc"
 	"github.com/ownerdb/ownerdb/ownerdb"
 )
 

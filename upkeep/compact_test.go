@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/ownerdb/ownerdb/cleanup"
-	"github.com/ownerdb/ownerdb/internal/testdb"
+	"github.com/ownerdb/ownerdb/internal/test/testdb"
 	"github.com/ownerdb/ownerdb/upkeep"
 )
 

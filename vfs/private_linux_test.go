@@ -12,7 +12,7 @@ import (
 	engine "github.com/ncruces/go-sqlite3/vfs"
 	"golang.org/x/sys/unix"
 
-	"github.com/ownerdb/ownerdb/internal/testdb"
+	"github.com/ownerdb/ownerdb/internal/test/testdb"
 	"github.com/ownerdb/ownerdb/vfs"
 )
 

@@ -16,7 +16,7 @@ import (
 	"github.com/ncruces/go-sqlite3/vfs/xts"
 
 	"github.com/ownerdb/ownerdb/cleanup"
-	"github.com/ownerdb/ownerdb/internal/testdb"
+	"github.com/ownerdb/ownerdb/internal/test/testdb"
 	"github.com/ownerdb/ownerdb/vfs"
 )
 

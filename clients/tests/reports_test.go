@@ -13,8 +13,8 @@ import (
 
 	"github.com/ownerdb/ownerdb/cleanup"
 	"github.com/ownerdb/ownerdb/internal/proc"
-	"github.com/ownerdb/ownerdb/internal/testdb"
-	"github.com/ownerdb/ownerdb/internal/testproc"
+	"github.com/ownerdb/ownerdb/internal/test/testdb"
+	"github.com/ownerdb/ownerdb/internal/test/testproc"
 )
 
 // A client is a process with an MCP client. It takes orders as JSON lists, one to a line, and answers "ok" or

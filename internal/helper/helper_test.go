@@ -10,8 +10,8 @@ import (
 
 	"github.com/ownerdb/ownerdb/cleanup"
 	"github.com/ownerdb/ownerdb/internal/sidecar"
-	"github.com/ownerdb/ownerdb/internal/testdb"
-	"github.com/ownerdb/ownerdb/internal/testproc"
+	"github.com/ownerdb/ownerdb/internal/test/testdb"
+	"github.com/ownerdb/ownerdb/internal/test/testproc"
 )
 
 func TestMain(m *testing.M) {

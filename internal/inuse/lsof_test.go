@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/ownerdb/ownerdb/internal/osfile"
-	"github.com/ownerdb/ownerdb/internal/testproc"
+	"github.com/ownerdb/ownerdb/internal/test/testproc"
 )
 
 func TestLsofAgreesWithTheSystemsScan(t *testing.T) {

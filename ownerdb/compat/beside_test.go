@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ownerdb/ownerdb/internal/testproc"
+	"github.com/ownerdb/ownerdb/internal/test/testproc"
 	"github.com/ownerdb/ownerdb/ownerdb/compat/internal/readback"
 )
 

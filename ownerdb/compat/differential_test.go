@@ -15,7 +15,7 @@ import (
 	mattnsqlite "github.com/mattn/go-sqlite3"
 	"pgregory.net/rapid"
 
-	"github.com/ownerdb/ownerdb/internal/testproc"
+	"github.com/ownerdb/ownerdb/internal/test/testproc"
 	"github.com/ownerdb/ownerdb/ownerdb"
 )
 

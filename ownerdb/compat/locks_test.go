@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/ownerdb/ownerdb/cleanup"
-	"github.com/ownerdb/ownerdb/internal/testproc"
+	"github.com/ownerdb/ownerdb/internal/test/testproc"
 	"github.com/ownerdb/ownerdb/owner"
 	"github.com/ownerdb/ownerdb/ownerdb/compat/internal/readback"
 )

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ownerdb/ownerdb/internal/testproc"
+	"github.com/ownerdb/ownerdb/internal/test/testproc"
 	"github.com/ownerdb/ownerdb/ownerdb"
 	"github.com/ownerdb/ownerdb/ownerdb/compat/internal/readback"
 )

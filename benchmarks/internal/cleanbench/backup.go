@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/ownerdb/ownerdb/benchmarks/internal/race"
-	"github.com/ownerdb/ownerdb/internal/testdb"
+	"github.com/ownerdb/ownerdb/internal/test/testdb"
 )
 
 // Backup prints the ratios of "ownerdb backup" to the sqlite3 shell's .backup, and its peak memory.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/ownerdb/ownerdb/benchmarks/internal/race"
 	"github.com/ownerdb/ownerdb/cleanup"
-	"github.com/ownerdb/ownerdb/internal/testdb"
+	"github.com/ownerdb/ownerdb/internal/test/testdb"
 )
 
 var ok, okOrInUse, okOrNone = []int{0}, []int{0, 3}, []int{0, 1}

@@ -17,7 +17,7 @@ import (
 
 	"github.com/ownerdb/ownerdb/benchmarks/internal/race"
 	"github.com/ownerdb/ownerdb/internal/claim"
-	"github.com/ownerdb/ownerdb/internal/testdb"
+	"github.com/ownerdb/ownerdb/internal/test/testdb"
 	"github.com/ownerdb/ownerdb/ownerdb"
 )
 

@@ -19,7 +19,7 @@ import (
 	"github.com/ownerdb/ownerdb/internal/osfile"
 	"github.com/ownerdb/ownerdb/internal/proc"
 	"github.com/ownerdb/ownerdb/internal/sidecar"
-	"github.com/ownerdb/ownerdb/internal/testdb"
+	"github.com/ownerdb/ownerdb/internal/test/testdb"
 )
 
 // A script is one running benchmark script.

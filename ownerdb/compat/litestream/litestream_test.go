@@ -15,7 +15,7 @@ import (
 	"github.com/benbjohnson/litestream"
 	"github.com/benbjohnson/litestream/file"
 
-	"github.com/ownerdb/ownerdb/internal/testproc"
+	"github.com/ownerdb/ownerdb/internal/test/testproc"
 	"github.com/ownerdb/ownerdb/ownerdb"
 	"github.com/ownerdb/ownerdb/ownerdb/compat/internal/readback"
 )

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/ownerdb/ownerdb/internal/testdb"
+	"github.com/ownerdb/ownerdb/internal/test/testdb"
 )
 
 func TestGCPassesOverAStoppedOwner(t *testing.T) {

@@ -17,7 +17,7 @@ import (
 
 	"github.com/ownerdb/ownerdb/internal/family"
 	"github.com/ownerdb/ownerdb/internal/osfile"
-	"github.com/ownerdb/ownerdb/internal/testdb"
+	"github.com/ownerdb/ownerdb/internal/test/testdb"
 )
 
 // A job is a command of upkeep, at work on a database that has its only row, "old", in a dead owner's WAL.

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/ownerdb/ownerdb/cleanup"
-	"github.com/ownerdb/ownerdb/internal/testdb"
+	"github.com/ownerdb/ownerdb/internal/test/testdb"
 )
 
 // firstRelease is the commit of the first release, whose programs run beside today's during an upgrade.

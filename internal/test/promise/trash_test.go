@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ownerdb/ownerdb/internal/testdb"
+	"github.com/ownerdb/ownerdb/internal/test/testdb"
 )
 
 // trashed returns a folder whose trash has these databases, which had the lifetime 1h.

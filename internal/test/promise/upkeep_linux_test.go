@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/ownerdb/ownerdb/internal/testdb"
+	"github.com/ownerdb/ownerdb/internal/test/testdb"
 )
 
 // Each command runs with no room at all, then with a little more, until it succeeds.

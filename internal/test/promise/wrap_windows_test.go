@@ -11,8 +11,8 @@ import (
 	"github.com/ownerdb/ownerdb/cleanup"
 	"github.com/ownerdb/ownerdb/internal/proc"
 	"github.com/ownerdb/ownerdb/internal/supervise"
-	"github.com/ownerdb/ownerdb/internal/testdb"
-	"github.com/ownerdb/ownerdb/internal/testproc"
+	"github.com/ownerdb/ownerdb/internal/test/testdb"
+	"github.com/ownerdb/ownerdb/internal/test/testproc"
 )
 
 // around starts a command of ownerdb around an actor that has no database, and waits until that runs.

@@ -16,8 +16,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/ownerdb/ownerdb/internal/testdb"
-	"github.com/ownerdb/ownerdb/internal/testproc"
+	"github.com/ownerdb/ownerdb/internal/test/testdb"
+	"github.com/ownerdb/ownerdb/internal/test/testproc"
 )
 
 func buildServer(t *testing.T, source string) string {
@@ -53,7 +53,7 @@ func TestRecipeTenantServerUnderLoad(t *testing.T) {
 	t.Parallel()
 	dir := testdb.Dir(t)
 	data := filepath.Join(dir, "tenants")
-	source := testdb.Recipe(t, "../../docs/tenants.md", "The server", dir)[0]
+	source := testdb.Recipe(t, "../../../docs/tenants.md", "The server", dir)[0]
 	newer, older := buildServer(t, source), buildServer(t, regexp.MustCompile(".*ALTER TABLE.*\n").ReplaceAllString(source, ""))
 
 	const tenants, doomed = 6, 0

@@ -11,13 +11,13 @@ import (
 	"testing"
 
 	"github.com/ownerdb/ownerdb/cleanup"
-	"github.com/ownerdb/ownerdb/internal/testdb"
+	"github.com/ownerdb/ownerdb/internal/test/testdb"
 )
 
 // blocks returns the code under a heading of a page in docs/, and puts ownerdb on the path for it.
 func blocks(t *testing.T, page, heading, dir string) []string {
 	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
-	return testdb.Recipe(t, "../../docs/"+page, heading, dir)
+	return testdb.Recipe(t, "../../../docs/"+page, heading, dir)
 }
 
 func save(t *testing.T, name, content string) string {

@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/ownerdb/ownerdb/internal/testproc"
+	"github.com/ownerdb/ownerdb/internal/test/testproc"
 )
 
 // blockedOpener starts a C SQLite program and waits until its open is held up by gc's lease.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/ownerdb/ownerdb/cleanup"
 	"github.com/ownerdb/ownerdb/internal/osfile"
-	"github.com/ownerdb/ownerdb/internal/testdb"
+	"github.com/ownerdb/ownerdb/internal/test/testdb"
 )
 
 // No process scan shows root's programs to alice. Only the kernel knows.

@@ -16,8 +16,8 @@ import (
 	"github.com/ownerdb/ownerdb/internal/osfile"
 	"github.com/ownerdb/ownerdb/internal/proc"
 	"github.com/ownerdb/ownerdb/internal/sidecar"
-	"github.com/ownerdb/ownerdb/internal/testdb"
-	"github.com/ownerdb/ownerdb/internal/testproc"
+	"github.com/ownerdb/ownerdb/internal/test/testdb"
+	"github.com/ownerdb/ownerdb/internal/test/testproc"
 )
 
 func TestRunPassesEverythingThrough(t *testing.T) {

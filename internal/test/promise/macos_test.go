@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/ownerdb/ownerdb/cleanup"
-	"github.com/ownerdb/ownerdb/internal/testdb"
+	"github.com/ownerdb/ownerdb/internal/test/testdb"
 )
 
 // Without a lease, programs get in while gc is at work.

@@ -16,8 +16,8 @@ import (
 	"github.com/ownerdb/ownerdb/cleanup"
 	"github.com/ownerdb/ownerdb/internal/claim"
 	"github.com/ownerdb/ownerdb/internal/proc"
-	"github.com/ownerdb/ownerdb/internal/testdb"
-	"github.com/ownerdb/ownerdb/internal/testproc"
+	"github.com/ownerdb/ownerdb/internal/test/testdb"
+	"github.com/ownerdb/ownerdb/internal/test/testproc"
 )
 
 func wrapped(script string, args ...string) *exec.Cmd {

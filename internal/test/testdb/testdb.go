@@ -18,7 +18,7 @@ import (
 	"github.com/ownerdb/ownerdb/internal/lifetime"
 	"github.com/ownerdb/ownerdb/internal/osfile"
 	"github.com/ownerdb/ownerdb/internal/sidecar"
-	"github.com/ownerdb/ownerdb/internal/testproc"
+	"github.com/ownerdb/ownerdb/internal/test/testproc"
 	_ "github.com/ownerdb/ownerdb/owner" // for the errors of a claim
 )
 

@@ -15,8 +15,8 @@ import (
 	"testing"
 
 	"github.com/ownerdb/ownerdb/cleanup"
-	"github.com/ownerdb/ownerdb/internal/testdb"
-	"github.com/ownerdb/ownerdb/internal/testproc"
+	"github.com/ownerdb/ownerdb/internal/test/testdb"
+	"github.com/ownerdb/ownerdb/internal/test/testproc"
 )
 
 // These tests are about files that are not what their names say.

@@ -18,8 +18,8 @@ import (
 
 	"github.com/ownerdb/ownerdb/cleanup"
 	"github.com/ownerdb/ownerdb/internal/osfile"
-	"github.com/ownerdb/ownerdb/internal/testdb"
-	"github.com/ownerdb/ownerdb/internal/testproc"
+	"github.com/ownerdb/ownerdb/internal/test/testdb"
+	"github.com/ownerdb/ownerdb/internal/test/testproc"
 	_ "github.com/ownerdb/ownerdb/ownerdb"
 )
 
@@ -41,7 +41,7 @@ func TestMain(m *testing.M) {
 		if osfile.MacOS {
 			tags += ",likemacos"
 		}
-		build := exec.Command("go", "build", "-tags="+tags, "-o", filepath.Join(bin, folder)+"/", "../../cmd/ownerdb", "./actor")
+		build := exec.Command("go", "build", "-tags="+tags, "-o", filepath.Join(bin, folder)+"/", "../../../cmd/ownerdb", "./actor")
 		if out, err := build.CombinedOutput(); err != nil {
 			log.Panicf("%v\n%s", err, out)
 		}
@@ -51,7 +51,7 @@ func TestMain(m *testing.M) {
 
 // watchSources lists the folders that only the built programs import, so that a change there ends go test's caching.
 var watchSources = sync.OnceFunc(func() {
-	for _, dir := range []string{"../../cmd/internal/cli", "../failpoint", "actor"} {
+	for _, dir := range []string{"../../../cmd/internal/cli", "../../failpoint", "actor"} {
 		_, _ = os.ReadDir(dir)
 	}
 })

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ownerdb/ownerdb/internal/testdb"
+	"github.com/ownerdb/ownerdb/internal/test/testdb"
 )
 
 // What others do between a command that was killed and its next run.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/ownerdb/ownerdb/cleanup"
 	"github.com/ownerdb/ownerdb/internal/osfile"
-	"github.com/ownerdb/ownerdb/internal/testdb"
-	"github.com/ownerdb/ownerdb/internal/testproc"
+	"github.com/ownerdb/ownerdb/internal/test/testdb"
+	"github.com/ownerdb/ownerdb/internal/test/testproc"
 )
 
 // Two users that need no account.
