@@ -110,8 +110,8 @@ func (e *entry) describePast(f *family.Family, header *sidecar.Header) {
 		// Thousands of databases have the same owner.
 		last.Label, last.Program, last.Host = unique.Make(last.Label).Value(), unique.Make(last.Program).Value(), unique.Make(last.Host).Value()
 		e.LastOwner, e.Crashed = &last, e.Crashed || stamp.Closed == 0
-	case (e.Due || e.Crashed) && header.Users[0].Name != "" && header.Users[1].ID == 0: // its stamp was not read, or is gone
-		e.LastOwner = &Holder{Label: header.Users[0].Name, Role: RoleOwner, UID: -1}
+	case (e.Due || e.Crashed) && header.Owners[0].Name != "" && header.Owners[1].ID == 0: // its stamp was not read, or is gone
+		e.LastOwner = &Holder{Label: header.Owners[0].Name, Role: RoleOwner, UID: -1}
 	}
 }
 

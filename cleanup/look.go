@@ -202,10 +202,10 @@ var lapses = map[sidecar.Lapse]string{
 
 // setBy names the owner whose lifetime holds, unless no owner has named any.
 func setBy(h *sidecar.Header) string {
-	if h.Fixed || h.Trash.In || h.Lapse != sidecar.NoLapse || !h.Users[0].Binding {
+	if h.Fixed || h.Trash.In || h.Lapse != sidecar.NoLapse || !h.Owners[0].Binding {
 		return ""
 	}
-	for _, u := range h.Users {
+	for _, u := range h.Owners {
 		if u.ID != 0 && u.Lifetime == h.Lifetime {
 			return u.Name
 		}

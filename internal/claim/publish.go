@@ -117,7 +117,7 @@ func (c *Claim) other(match func(*sidecar.Stamp) bool) bool {
 // catchUp returns the header and the files, after dealing with all that has happened since the header was
 // written. Then the header's Owned says whether another owner is there. The caller has the edit byte.
 func (c *Claim) catchUp() (sidecar.Header, family.Files, error) {
-	h := recallUsers(c.sidecar.Header, c.sidecar)
+	h := recallOwners(c.sidecar.Header, c.sidecar)
 	files, err := c.stat()
 	if err == nil {
 		h, err = family.Recover(osfile.Anywhere, c.path, h, &files)
@@ -127,7 +127,7 @@ func (c *Claim) catchUp() (sidecar.Header, family.Files, error) {
 	}
 	if db := &files[family.DB]; !h.Owned && db.Size == 0 && (h.File != db.Identity() || !db.Exists) && !h.Fixed {
 		// The database is gone, and what its owners wanted does not hold for a new one.
-		h.Users, h.Crowded = [len(h.Users)]sidecar.User{}, false
+		h.Owners, h.Crowded = [len(h.Owners)]sidecar.Owner{}, false
 	}
 	return family.Current(h, &files), files, err
 }
@@ -173,8 +173,8 @@ func (c *Claim) own(h sidecar.Header, files *family.Files) sidecar.Header {
 	overlap := h.Owned
 	if h.Wrapped && c.other(c.joinWrapper) {
 		// A run that has named no lifetime, and met no other owner, leaves the choice to its command.
-		id := sidecar.UserID(c.wish.owner)
-		overlap = !slices.ContainsFunc(h.Users[:], func(u sidecar.User) bool { return u.ID == id && !u.Binding })
+		id := sidecar.OwnerID(c.wish.owner)
+		overlap = !slices.ContainsFunc(h.Owners[:], func(u sidecar.Owner) bool { return u.ID == id && !u.Binding })
 	}
 	if c.declares() {
 		h = grant(h, c.wish, overlap)
@@ -269,10 +269,10 @@ func (c *Claim) SetLifetime(l *lifetime.Lifetime) error {
 		if err != nil {
 			return err
 		}
-		owned := h.Users[0].ID != 0 || h.Owned
+		owned := h.Owners[0].ID != 0 || h.Owned
 		h.Managed, h.Fixed, h.Lifetime, h.Lapse = owned, false, lifetime.Lifetime{}, sidecar.NoLapse
-		for i := range h.Users {
-			h.Users[i] = sidecar.User{ID: h.Users[i].ID, Name: h.Users[i].Name, Present: h.Users[i].Present}
+		for i := range h.Owners {
+			h.Owners[i] = sidecar.Owner{ID: h.Owners[i].ID, Name: h.Owners[i].Name, Present: h.Owners[i].Present}
 		}
 		h.Trash = sidecar.Trash{}
 		if !owned { // it may have been restored just now, with an old mtime

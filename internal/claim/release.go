@@ -45,7 +45,7 @@ func (c *Claim) seal() error {
 	overruled := h.Lifetime.Expires() && c.wish.lifetime.Outlasts(h.Lifetime) && (c.wish.named || c.stamp.Role != sidecar.RoleRun)
 	if c.declares() && overruled {
 		// A program that knows no other owners has claimed the database meanwhile, and put its lifetime in place.
-		h = grant(recallUsers(h, f), c.wish, true)
+		h = grant(recallOwners(h, f), c.wish, true)
 	}
 	if owners {
 		h.Visited = h.Visited && guests
@@ -82,7 +82,7 @@ func (c *Claim) Abandon() {
 			}
 			h, before := c.sidecar.Header, &c.before
 			h.Managed, h.Fixed, h.Lifetime, h.Lapse = before.Managed, before.Fixed, before.Lifetime, before.Lapse
-			h.Users, h.Crowded, h.Owned, h.File = before.Users, before.Crowded, before.Owned, before.File
+			h.Owners, h.Crowded, h.Owned, h.File = before.Owners, before.Crowded, before.Owned, before.File
 			h.Trash = before.Trash
 			c.request.LeaveLifetime = true
 			return c.sidecar.Record(h)

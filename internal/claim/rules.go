@@ -22,24 +22,24 @@ type wish struct {
 //   - Ephemeral never takes hold on a database that another owner has used.
 //   - No open changes keep, or a lifetime that was set by hand.
 func grant(h sidecar.Header, w wish, overlap bool) sidecar.Header {
-	me := sidecar.User{ID: sidecar.UserID(w.owner), Name: w.owner, Binding: w.named, Present: true}
+	me := sidecar.Owner{ID: sidecar.OwnerID(w.owner), Name: w.owner, Binding: w.named, Present: true}
 	me.Lifetime, me.Floor = w.lifetime, w.lifetime.Idle
 	longest := lifetime.Lifetime{Kind: lifetime.Ephemeral}
-	users := make([]sidecar.User, 0, len(h.Users)+1)
-	for _, u := range h.Users {
+	owners := make([]sidecar.Owner, 0, len(h.Owners)+1)
+	for _, u := range h.Owners {
 		switch {
 		case u.ID == 0:
 		case u.ID == me.ID && overlap:
 			me.Lifetime, me.Floor = lifetime.Longer(me.Lifetime, u.Lifetime), max(me.Floor, u.Floor)
 		case u.ID != me.ID:
 			u.Binding = u.Binding || overlap && u.Present
-			users = append(users, u)
+			owners = append(owners, u)
 		}
 	}
 	me.Binding = me.Binding || overlap
-	users = append(users, me)
+	owners = append(owners, me)
 
-	for _, u := range users {
+	for _, u := range owners {
 		if u.Binding || u.ID == me.ID {
 			longest = lifetime.Longer(longest, u.Lifetime)
 		}
@@ -47,7 +47,7 @@ func grant(h sidecar.Header, w wish, overlap bool) sidecar.Header {
 	if overlap {
 		longest = lifetime.Longer(longest, h.Lifetime)
 	}
-	usedByOther := h.Crowded || slices.ContainsFunc(users, func(u sidecar.User) bool { return !u.Binding })
+	usedByOther := h.Crowded || slices.ContainsFunc(owners, func(u sidecar.Owner) bool { return !u.Binding })
 	if longest.Kind == lifetime.Ephemeral && usedByOther {
 		longest = lifetime.Lifetime{}
 	}
@@ -55,13 +55,13 @@ func grant(h sidecar.Header, w wish, overlap bool) sidecar.Header {
 		h.Lifetime = longest
 	}
 	h.Lapse = sidecar.NoLapse
-	return withUsers(h, users)
+	return withOwners(h, owners)
 }
 
-// withUsers stores the users, those that bind others the most first. If there is no room for the last,
+// withOwners stores the owners, those that bind others the most first. If there is no room for the last,
 // the header forgets who that was, but not what it stood in the way of.
-func withUsers(h sidecar.Header, users []sidecar.User) sidecar.Header {
-	slices.SortStableFunc(users, func(a, b sidecar.User) int {
+func withOwners(h sidecar.Header, owners []sidecar.Owner) sidecar.Header {
+	slices.SortStableFunc(owners, func(a, b sidecar.Owner) int {
 		switch {
 		case a.Binding != b.Binding && a.Binding, a.Binding == b.Binding && a.Lifetime.Outlasts(b.Lifetime):
 			return -1
@@ -70,10 +70,10 @@ func withUsers(h sidecar.Header, users []sidecar.User) sidecar.Header {
 		}
 		return 0
 	})
-	clear(h.Users[:])
-	for _, dropped := range users[copy(h.Users[:], users):] {
+	clear(h.Owners[:])
+	for _, dropped := range owners[copy(h.Owners[:], owners):] {
 		if dropped.Binding { // the last one kept is at least as long, and now nobody can shorten it
-			last := &h.Users[len(h.Users)-1]
+			last := &h.Owners[len(h.Owners)-1]
 			last.ID, last.Floor = sidecar.Somebody, max(last.Floor, dropped.Floor)
 		} else {
 			h.Crowded = true
@@ -82,36 +82,36 @@ func withUsers(h sidecar.Header, users []sidecar.User) sidecar.Header {
 	return h
 }
 
-// recallUsers fills in the users of a header that is lost, or was written by a program which does not record them.
+// recallOwners fills in the owners of a header that is lost, or was written by a program which does not record them.
 // The stamps that owners have left say who they were, and any of them may have named the lifetime.
-func recallUsers(h sidecar.Header, f *sidecar.File) sidecar.Header {
+func recallOwners(h sidecar.Header, f *sidecar.File) sidecar.Header {
 	lost := f.Content != sidecar.Valid && !f.Created
-	if !lost && (!h.Managed || h.Users[0].ID != 0) {
+	if !lost && (!h.Managed || h.Owners[0].ID != 0) {
 		return h
 	}
 	named := h.Lifetime.Kind != lifetime.None && !h.Fixed
-	var users []sidecar.User
-	add := func(u sidecar.User) {
+	var owners []sidecar.Owner
+	add := func(u sidecar.Owner) {
 		if named {
 			u.Lifetime, u.Floor, u.Binding = h.Lifetime, h.Lifetime.Idle, true
 		}
-		if len(users) <= len(h.Users) && !slices.ContainsFunc(users, func(other sidecar.User) bool { return other.ID == u.ID }) {
-			users = append(users, u)
+		if len(owners) <= len(h.Owners) && !slices.ContainsFunc(owners, func(other sidecar.Owner) bool { return other.ID == u.ID }) {
+			owners = append(owners, u)
 		}
 	}
 	for _, s := range f.Stamps() {
 		if !s.IsOwner() {
 			continue
 		}
-		add(sidecar.User{ID: sidecar.UserID(s.Name()), Name: s.Name(), Binding: lost, Present: h.Owned})
+		add(sidecar.Owner{ID: sidecar.OwnerID(s.Name()), Name: s.Name(), Binding: lost, Present: h.Owned})
 		h.Wrapped = h.Wrapped || h.Owned && s.Role == sidecar.RoleRun
 		// Whoever closes a dead owner's stamp may drop the flag too.
 		if named && (s.Inherited || s.Closed == h.Closed && s.Closed != 0) {
-			add(sidecar.User{ID: sidecar.Somebody})
+			add(sidecar.Owner{ID: sidecar.Somebody})
 		}
 	}
-	if len(users) == 0 && !h.Fixed { // the stamps are lost too, or guests have written over them
-		add(sidecar.User{ID: sidecar.Somebody})
+	if len(owners) == 0 && !h.Fixed { // the stamps are lost too, or guests have written over them
+		add(sidecar.Owner{ID: sidecar.Somebody})
 	}
-	return withUsers(h, users)
+	return withOwners(h, owners)
 }

@@ -140,15 +140,15 @@ const (
 // copyAt judges whether what is there is a copy of this very family.
 func (l *Locked) copyAt(there *Family) copyState {
 	h, db := &there.Sidecar.Header, &there.Files[DB]
-	original := h.Prints[DB]
-	if !db.Exists || h.Removing || h.Watching || h.File != db.Identity() || original.Identity != l.Files[DB].Print().Identity {
+	original := h.Fingerprints[DB]
+	if !db.Exists || h.Removing || h.Watching || h.File != db.Identity() || original.Identity != l.Files[DB].Fingerprint().Identity {
 		return noCopy
 	}
 	untouched := db.Modified == original.Modified
-	same := original == l.Files[DB].Print() && db.Size == l.Files[DB].Size && there.Files.Written() == l.Files.Written()
+	same := original == l.Files[DB].Fingerprint() && db.Size == l.Files[DB].Size && there.Files.Written() == l.Files.Written()
 	for _, m := range []Member{WAL, Journal} {
 		log := &there.Files[m]
-		untouched = untouched && (log.Size == 0 || log.Print() == h.Prints[m])
+		untouched = untouched && (log.Size == 0 || log.Fingerprint() == h.Fingerprints[m])
 		same = same && log.Size == l.Files[m].Size
 	}
 	switch {

@@ -18,12 +18,12 @@ type File struct {
 // Identity returns the file's identity, zero if it does not exist.
 func (f *File) Identity() sidecar.Identity { return sidecar.Identity{Ino: f.Ino, Birth: f.Birth} }
 
-// Print returns the file's print, zero if it does not exist.
-func (f *File) Print() sidecar.Print {
+// Fingerprint returns the file's fingerprint, zero if it does not exist.
+func (f *File) Fingerprint() sidecar.Fingerprint {
 	if f.RenameChangesID { // a print must outlast being renamed aside, so the size stands in
-		return sidecar.Print{Identity: sidecar.Identity{Ino: uint64(f.Size)}, Modified: f.Modified}
+		return sidecar.Fingerprint{Identity: sidecar.Identity{Ino: uint64(f.Size)}, Modified: f.Modified}
 	}
-	return sidecar.Print{Identity: f.Identity(), Modified: f.Modified}
+	return sidecar.Fingerprint{Identity: f.Identity(), Modified: f.Modified}
 }
 
 // StatFile describes one name.

@@ -12,7 +12,7 @@ func TestPrintOnFATOutlastsARename(t *testing.T) {
 	renamed.Ino += 96
 	grown.Size += 4120
 	written.Modified += 2e9
-	if renamed.Print() != wal.Print() || grown.Print() == wal.Print() || written.Print() == wal.Print() {
-		t.Errorf("%v renamed %v, grown %v, written %v", wal.Print(), renamed.Print(), grown.Print(), written.Print())
+	if renamed.Fingerprint() != wal.Fingerprint() || grown.Fingerprint() == wal.Fingerprint() || written.Fingerprint() == wal.Fingerprint() {
+		t.Errorf("%v renamed %v, grown %v, written %v", wal.Fingerprint(), renamed.Fingerprint(), grown.Fingerprint(), written.Fingerprint())
 	}
 }

@@ -142,8 +142,8 @@ func (m *move) save(h sidecar.Header) error {
 func (m *move) withMark(db File) sidecar.Header {
 	files := m.copies
 	files[DB] = db
-	h := withPrints(Note(m.header, &files), &files)
-	h.Moving, h.File, h.Prints[DB] = true, db.Identity(), m.from.Files[DB].Print()
+	h := withFingerprints(Note(m.header, &files), &files)
+	h.Moving, h.File, h.Fingerprints[DB] = true, db.Identity(), m.from.Files[DB].Fingerprint()
 	return h
 }
 
@@ -209,7 +209,7 @@ func (m *move) renameDatabase(ctx context.Context) error {
 		return err
 	}
 	before, path := l.Header(), l.Dir.Join(l.Name)
-	h := withPrints(withoutMark(l.Sidecar.Header), &l.Files)
+	h := withFingerprints(withoutMark(l.Sidecar.Header), &l.Files)
 	if h.Moving = true; l.Sidecar.Content == sidecar.Valid || l.Sidecar.Content == sidecar.Absent {
 		l.record(h)
 	}

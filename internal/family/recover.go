@@ -17,22 +17,22 @@ import (
 // A removal does that with its mark, and a fence that lets its caller replace the files with a watch.
 // A move marks both names, and its mark never condemns a database: only companions that have none beside them.
 
-func withPrints(h sidecar.Header, f *Files) sidecar.Header {
+func withFingerprints(h sidecar.Header, f *Files) sidecar.Header {
 	for m := range Members {
-		h.Prints[m] = f[m].Print()
+		h.Fingerprints[m] = f[m].Fingerprint()
 	}
-	h.PrintChanged = f[DB].Changed
+	h.FingerprintChanged = f[DB].Changed
 	return h
 }
 
 func withoutMark(h sidecar.Header) sidecar.Header {
 	h.Removing, h.Watching, h.Moving = false, false, false
-	return withPrints(h, new(Files))
+	return withFingerprints(h, new(Files))
 }
 
 // mark records that these very files are being removed.
 func (l *Locked) mark() {
-	h := withPrints(l.Sidecar.Header, &l.Files)
+	h := withFingerprints(l.Sidecar.Header, &l.Files)
 	h.Removing, h.Watching, h.Moving = true, false, false
 	if content := l.Sidecar.Content; content == sidecar.Blank || content == sidecar.Damaged {
 		// Should the removal fail, the lifetime that was lost may have been this one.
@@ -58,7 +58,7 @@ func (l *Locked) Watch() {
 // Watched returns the header with a watch on these files.
 func Watched(h sidecar.Header, f *Files) sidecar.Header {
 	h.Watching = true
-	return withPrints(h, f)
+	return withFingerprints(h, f)
 }
 
 // CheckWatch deals with what has happened since Watch. The watch goes on if the files are as they were.
@@ -103,11 +103,11 @@ func (l *Locked) EndWatch() error {
 	return l.recoverCompanions()
 }
 
-// printed reports whether every existing member in which is as the header recorded it.
+// asRecorded reports whether every existing member in which is as the header recorded it.
 // A file that has changed since has been used.
-func printed(h *sidecar.Header, f *Files, which Set) bool {
+func asRecorded(h *sidecar.Header, f *Files, which Set) bool {
 	for m := range Members {
-		if which.Has(m) && f[m].Exists && f[m].Print() != h.Prints[m] {
+		if which.Has(m) && f[m].Exists && f[m].Fingerprint() != h.Fingerprints[m] {
 			return false
 		}
 	}
@@ -117,9 +117,9 @@ func printed(h *sidecar.Header, f *Files, which Set) bool {
 // marked reports whether the database, still under its own name, is the one that a removal was about to take.
 func marked(h *sidecar.Header, f *Files) bool {
 	if h.Moving {
-		return !f[DB].Exists && printed(h, f, Companions)
+		return !f[DB].Exists && asRecorded(h, f, Companions)
 	}
-	return h.Removing && printed(h, f, Everything) && (!f[DB].Exists || f[DB].Changed == h.PrintChanged)
+	return h.Removing && asRecorded(h, f, Everything) && (!f[DB].Exists || f[DB].Changed == h.FingerprintChanged)
 }
 
 // Stale reports whether the companions are those of a database that no longer has the name.
@@ -129,15 +129,15 @@ func Stale(h *sidecar.Header, f *Files) bool {
 		return false
 	}
 	if h.Moving { // an opener has just created the database, if there is one
-		return f[DB].Size == 0 && printed(h, f, Companions)
+		return f[DB].Size == 0 && asRecorded(h, f, Companions)
 	}
-	replaced := f[DB].Exists && !printed(h, f, HasDB)
-	if h.Prints[DB] == (sidecar.Print{}) && h.File == f[DB].Identity() { // it was away, and has come back
+	replaced := f[DB].Exists && !asRecorded(h, f, HasDB)
+	if h.Fingerprints[DB] == (sidecar.Fingerprint{}) && h.File == f[DB].Identity() { // it was away, and has come back
 		replaced = false
 	}
 	// A reader changes the shm file, and leaves the WAL as it is.
-	return h.Removing && printed(h, f, Companions) && (replaced || !f[DB].Exists) ||
-		h.Watching && printed(h, f, 1<<WAL|1<<Journal) && replaced && f.logged()
+	return h.Removing && asRecorded(h, f, Companions) && (replaced || !f[DB].Exists) ||
+		h.Watching && asRecorded(h, f, 1<<WAL|1<<Journal) && replaced && f.logged()
 }
 
 // Recover clears stale companions away, takes them out of f, and returns the header without a mark or watch
@@ -152,14 +152,14 @@ func Recover(dir *osfile.Dir, db string, h sidecar.Header, f *Files) (sidecar.He
 			return h, err
 		}
 	}
-	if h.Watching && !f[DB].Exists && f.logged() && h.Prints[DB] != (sidecar.Print{}) { // the database may come back, or another
+	if h.Watching && !f[DB].Exists && f.logged() && h.Fingerprints[DB] != (sidecar.Fingerprint{}) { // the database may come back, or another
 		return h, nil
 	}
 	asides, err := Stat(dir, db, Everything, Member.Aside)
 	if asides.Present() != 0 && h.Removing { // gc needs the mark to know them
 		return h, err
 	}
-	if h.Moving && f[DB].Exists && h.File == f[DB].Identity() && h.File != h.Prints[DB].Identity {
+	if h.Moving && f[DB].Exists && h.File == f[DB].Identity() && h.File != h.Fingerprints[DB].Identity {
 		h.Moving = false // a copy keeps the prints, by which the next move knows it
 		return h, err
 	}
@@ -247,7 +247,7 @@ func (l *Locked) recoverAsides(ctx context.Context) inuse.Answer {
 // asidesAreMarked reports whether the aside files are just those of the marked removal.
 func (f *Family) asidesAreMarked() bool {
 	h := &f.Sidecar.Header
-	return (h.Removing || h.Moving) && printed(h, &f.Asides, Everything) && (f.Files[DB].Exists || printed(h, &f.Files, Companions))
+	return (h.Removing || h.Moving) && asRecorded(h, &f.Asides, Everything) && (f.Files[DB].Exists || asRecorded(h, &f.Files, Companions))
 }
 
 // HalfRemoved reports whether everything that is there belongs to a removal that was cut short.

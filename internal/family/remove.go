@@ -168,7 +168,7 @@ func (r *removal) setCompanionAside(m Member) error {
 		return err
 	}
 	// A newcomer may have been quick enough to put a file of its own there.
-	if moved, err := StatFile(r.Dir, m.Aside(r.Name)); err != nil || moved.Print() != r.Files[m].Print() {
+	if moved, err := StatFile(r.Dir, m.Aside(r.Name)); err != nil || moved.Fingerprint() != r.Files[m].Fingerprint() {
 		r.newcomer = true
 		r.renamed &^= 1 << m
 		_ = r.Dir.Rename(m.Aside(r.Name), m.Name(r.Name))
@@ -221,7 +221,7 @@ func (r *removal) undo(cause error) {
 	h := withoutMark(r.Sidecar.Header)
 	// The two renames have changed the ctime. Unless someone wrote meanwhile, that is no use of the database.
 	if now, err := Stat(r.Dir, r.Name, Everything, Member.Name); moved && err == nil && r.before.Managed &&
-		now[DB].Print() == r.Files[DB].Print() && now.Written() == r.Files.Written() {
+		now[DB].Fingerprint() == r.Files[DB].Fingerprint() && now.Written() == r.Files.Written() {
 		h = Note(withoutMark(r.before), &now)
 	}
 	if r.Sidecar.Header.Removing {

@@ -104,7 +104,7 @@ func (r *removal) confirmUnwritten() error {
 	}
 	now, err := Stat(r.Dir, r.Name, Companions, Member.Name)
 	logged := slices.ContainsFunc([]Member{WAL, Journal}, func(m Member) bool {
-		return now[m].Size > 0 && now[m].Print() != r.Files[m].Print() && !slices.Contains(r.Strangers, m.Name(r.Name))
+		return now[m].Size > 0 && now[m].Fingerprint() != r.Files[m].Fingerprint() && !slices.Contains(r.Strangers, m.Name(r.Name))
 	})
 	if db.Modified != r.Files[DB].Modified || logged && r.nameIsFree() == nil { // or else it is a newcomer's log
 		return ErrInUse

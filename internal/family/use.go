@@ -44,13 +44,13 @@ func changedSinceClose(h *sidecar.Header, f *Files) bool {
 
 func lapse(h *sidecar.Header, why sidecar.Lapse) {
 	if h.Fixed && h.Lifetime.Kind == lifetime.Timed { // it goes on binding the owners, as one of theirs would
-		h.Crowded = h.Crowded || h.Users[len(h.Users)-1].ID != 0
-		copy(h.Users[1:], h.Users[:])
-		h.Users[0] = sidecar.User{ID: sidecar.Somebody, Lifetime: h.Lifetime, Floor: h.Lifetime.Idle, Binding: true}
+		h.Crowded = h.Crowded || h.Owners[len(h.Owners)-1].ID != 0
+		copy(h.Owners[1:], h.Owners[:])
+		h.Owners[0] = sidecar.Owner{ID: sidecar.Somebody, Lifetime: h.Lifetime, Floor: h.Lifetime.Idle, Binding: true}
 	}
 	h.Lifetime, h.Fixed, h.Lapse, h.Trash = lifetime.Lifetime{}, false, why, sidecar.Trash{}
-	for i := range h.Users {
-		if u := &h.Users[i]; u.Lifetime.Kind == lifetime.Ephemeral {
+	for i := range h.Owners {
+		if u := &h.Owners[i]; u.Lifetime.Kind == lifetime.Ephemeral {
 			u.Lifetime, u.Binding = lifetime.Lifetime{}, false
 		}
 	}
@@ -68,8 +68,8 @@ func Note(h sidecar.Header, f *Files) sidecar.Header {
 func OwnersClosed(h sidecar.Header, f *Files) sidecar.Header {
 	h = Note(Current(h, f), f)
 	h.Owned, h.Visited, h.Wrapped = false, false, false
-	for i := range h.Users {
-		h.Users[i].Present = false
+	for i := range h.Owners {
+		h.Owners[i].Present = false
 	}
 	return h
 }

@@ -200,7 +200,7 @@ func (f *File) Confirm() error {
 // Unused reports whether the sidecar, as last read, records nothing.
 func (f *File) Unused() bool {
 	if f.Content == Valid {
-		return !f.Header.Managed && !f.Header.Marked() && f.Header.Prints[0] == Print{}
+		return !f.Header.Managed && !f.Header.Marked() && f.Header.Fingerprints[0] == Fingerprint{}
 	}
 	return f.Content == Blank && (f.Created || f.Size == 0)
 }

@@ -52,42 +52,42 @@ type Identity struct {
 	Birth int64
 }
 
-// A Print is one file at one moment. The zero Print is no file.
-type Print struct {
+// A Fingerprint is one file at one moment. The zero Fingerprint is no file.
+type Fingerprint struct {
 	Identity
 	Modified int64
 }
 
 // A Header is what outlives the owners. Times are Unix nanoseconds.
 type Header struct {
-	Managed  bool // it has been owned or given a lifetime; unset in a sidecar that only a fence made
-	Fixed    bool // the lifetime was set by hand, and opens leave it alone
-	Open     bool // someone is using it, or died doing so
-	Owned    bool // an owner is, or died doing so
-	Shared   bool // some stamp was made on a shared mount
-	Removing bool // Prints are the files that a removal is taking
-	Lifetime lifetime.Lifetime
-	File     Identity // the database that the lifetime belongs to
-	Closed   int64    // when its last use ended
-	Written  int64    // the family's last write when the last owner had gone
-	Edits    uint64   // counts claims, so that a failed open undoes only its own
-	Prints   [4]Print // of the database, WAL, shm file and journal
+	Managed      bool // it has been owned or given a lifetime; unset in a sidecar that only a fence made
+	Fixed        bool // the lifetime was set by hand, and opens leave it alone
+	Open         bool // someone is using it, or died doing so
+	Owned        bool // an owner is, or died doing so
+	Shared       bool // some stamp was made on a shared mount
+	Removing     bool // Fingerprints are the files that a removal is taking
+	Lifetime     lifetime.Lifetime
+	File         Identity       // the database that the lifetime belongs to
+	Closed       int64          // when its last use ended
+	Written      int64          // the family's last write when the last owner had gone
+	Edits        uint64         // counts claims, so that a failed open undoes only its own
+	Fingerprints [4]Fingerprint // of the database, WAL, shm file and journal
 
 	// The rest is zero after a program that does not know these fields has written the header.
 
-	Watching     bool  // Prints are the files as they were before a fence let its caller at them
-	Visited      bool  // a guest that can write is there beside an owner
-	Wrapped      bool  // one of the present owners is a command behind "run"
-	Crowded      bool  // more owners have used the database than Users has room for
-	Lapse        Lapse // why a lifetime has become none
-	Changed      int64 // the database's ctime when the last owner had gone
-	PrintChanged int64 // and when Prints were taken
-	Users        [4]User
-	Moving       bool // Prints are the companions of a database that a move takes from this name, or brings to it
-	Trash        Trash
+	Watching           bool  // Fingerprints are the files as they were before a fence let its caller at them
+	Visited            bool  // a guest that can write is there beside an owner
+	Wrapped            bool  // one of the present owners is a command behind "run"
+	Crowded            bool  // more owners have used the database than Owners has room for
+	Lapse              Lapse // why a lifetime has become none
+	Changed            int64 // the database's ctime when the last owner had gone
+	FingerprintChanged int64 // and when Fingerprints were taken
+	Owners             [4]Owner
+	Moving             bool // Fingerprints are the companions of a database that a move takes from this name, or brings to it
+	Trash              Trash
 }
 
-// Marked reports whether Prints are in use, so that there may be something to finish.
+// Marked reports whether Fingerprints are in use, so that there may be something to finish.
 func (h *Header) Marked() bool { return h.Removing || h.Watching || h.Moving }
 
 // A Trash is the lifetime that a database had before it was put in the trash. The zero Trash is "not in the trash".
@@ -101,8 +101,8 @@ type Trash struct {
 // Floor returns how long the database must have been idle before any limit of gc may take it.
 func (h *Header) Floor() time.Duration {
 	floor := h.Lifetime.Idle
-	for i := 0; i < len(h.Users) && !h.Fixed && !h.Trash.In; i++ {
-		floor = max(floor, h.Users[i].Floor)
+	for i := 0; i < len(h.Owners) && !h.Fixed && !h.Trash.In; i++ {
+		floor = max(floor, h.Owners[i].Floor)
 	}
 	return floor
 }
@@ -119,9 +119,9 @@ const (
 	Rescued            // an ephemeral database was brought back from the trash
 )
 
-// A User is an owner that has used the database, with the lifetime that it asked for. The zero User is none.
-type User struct {
-	ID       uint64 // see [UserID]
+// An Owner is a program that has owned the database, by its name, with the lifetime that it asked for. The zero Owner is none.
+type Owner struct {
+	ID       uint64 // see [OwnerID]
 	Name     string // its end, if it is long
 	Lifetime lifetime.Lifetime
 	Floor    time.Duration // the duration that it has named, which still counts if a longer "none" holds
@@ -129,11 +129,11 @@ type User struct {
 	Present  bool          // it has claimed the database since that last had no owner
 }
 
-// Somebody is the ID of a user whose name is not known.
+// Somebody is the ID of an owner whose name is not known.
 const Somebody = 1
 
-// UserID returns the ID of the owner with that name.
-func UserID(name string) uint64 {
+// OwnerID returns the ID of the owner with that name.
+func OwnerID(name string) uint64 {
 	h := fnv.New64a()
 	h.Write([]byte(name))
 	return h.Sum64() | 2 // never 0 or Somebody
@@ -212,18 +212,18 @@ func (h *Header) layout(c *cursor) {
 	number(c, 8, &h.Closed)
 	number(c, 8, &h.Written)
 	number(c, 8, &h.Edits)
-	for i := range h.Prints {
-		c.identity(&h.Prints[i].Identity)
-		number(c, 8, &h.Prints[i].Modified)
+	for i := range h.Fingerprints {
+		c.identity(&h.Fingerprints[i].Identity)
+		number(c, 8, &h.Fingerprints[i].Modified)
 	}
 	c.flags(&h.Watching, &h.Visited, &h.Wrapped, &h.Crowded, &h.Moving, &h.Trash.In, &h.Trash.Managed, &h.Trash.Fixed)
 	number(c, 1, &h.Lapse)
 	number(c, 1, &h.Trash.Kind)
 	number(c, 5, &h.Trash.Seconds)
 	number(c, 8, &h.Changed)
-	number(c, 8, &h.PrintChanged)
-	for i := range h.Users {
-		u := &h.Users[i]
+	number(c, 8, &h.FingerprintChanged)
+	for i := range h.Owners {
+		u := &h.Owners[i]
 		number(c, 8, &u.ID)
 		if u.ID == 0 {
 			break // they are stored without gaps
@@ -307,7 +307,7 @@ func decodeHeader(data []byte) (h Header, content Content) {
 		return h, Damaged
 	}
 	h.layout(&cursor{data[12:sector], false})
-	if !h.Lifetime.Valid() || h.Trash.Kind > lifetime.Keep || slices.ContainsFunc(h.Users[:], func(u User) bool { return !u.Lifetime.Valid() }) {
+	if !h.Lifetime.Valid() || h.Trash.Kind > lifetime.Keep || slices.ContainsFunc(h.Owners[:], func(u Owner) bool { return !u.Lifetime.Valid() }) {
 		return Header{}, Damaged
 	}
 	return h, Valid

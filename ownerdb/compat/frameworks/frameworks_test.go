@@ -44,7 +44,7 @@ type User struct {
 }
 
 type Pet struct {
-	ID, UserID uint
+	ID, OwnerID uint
 	Name       string
 }
 
