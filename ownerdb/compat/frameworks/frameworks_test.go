@@ -45,7 +45,7 @@ type User struct {
 
 type Pet struct {
 	ID, OwnerID uint
-	Name       string
+	Name        string
 }
 
 func TestGORM(t *testing.T) {
