@@ -26,7 +26,7 @@ type Queue struct {
 	mu       sync.Mutex
 	holder   *Ticket
 	waiting  []*Ticket
-	moved    time.Time // when the turn was last given back after use
+	moved    time.Time // when the turn was last given back after use, or a writer took it from a reservation
 	sliceEnd time.Time
 	losesAt  time.Time   // when the holder's reservation may be taken
 	alarm    *time.Timer // wakes the first in line at losesAt
@@ -84,6 +84,9 @@ func (t *Ticket) Take(kind Kind, timeout time.Duration, done, alsoDone <-chan st
 			q.holder.lost = true
 			fallthrough
 		case q.holder == nil && (first || late), reserved && late && kind == 0:
+			if reserved && kind == 0 {
+				q.moved = now // or the writers behind it would run out of time just as it writes
+			}
 			q.sliceEnd = now.Add(min(longestSlice, allSlices/time.Duration(len(q.waiting))))
 			q.give(t)
 			return true, stalled

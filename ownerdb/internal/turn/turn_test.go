@@ -90,3 +90,21 @@ func TestOnlyAKindThatHasWrittenWaitsForALongWrite(t *testing.T) {
 		expectTake(t, tx, 1, false, time.Minute)
 	})
 }
+
+func TestEveryWriterBehindAReservationGetsItsTurn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var q Queue
+		expectTake(t, q.Ticket(), 1, true, 0)
+		for range 3 {
+			go func() {
+				ticket := q.Ticket()
+				if got, took := take(ticket, 0, 400*time.Millisecond); !got {
+					t.Errorf("a writer gave up after %v", took)
+				}
+				time.Sleep(20 * time.Millisecond)
+				ticket.Release(true)
+			}()
+		}
+		time.Sleep(time.Minute)
+	})
+}
