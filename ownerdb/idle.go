@@ -41,6 +41,7 @@ func (c *conn) between(f func()) {
 	c.catchFaults()
 	defer c.leave(context.Background(), &err)
 	c.engine.SetInterrupt(c.pool.ctx)
+	c.tx.tidying = true
 	f()
 }
 

@@ -83,7 +83,7 @@ func (r *rows) Close() (err error) {
 	defer c.leave(r.ctx, &err)
 	err = c.enter(r.interrupt)
 	ended := r.ended
-	r.s, r.ended = nil, true
+	r.s, r.ended, c.tx.tidying = nil, true, ended
 	c.forgetUnread(r)
 	if err == nil {
 		err = r.release(s, ended)

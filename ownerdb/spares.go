@@ -60,7 +60,7 @@ func (p *pool) takeSpare() *conn {
 	if c.engine == nil {
 		return nil
 	}
-	c.spare = false
+	c.spare, c.tx = false, txState{} // database/sql closes a bad connection without IsValid
 	c.engine.SetLastInsertRowID(0)
 	return c
 }

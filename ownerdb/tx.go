@@ -18,6 +18,7 @@ type txState struct {
 	within  bool // the last statement ran inside it, and did not begin or end it
 	refused bool // the current call could not commit it
 	givenUp bool // the last call could not commit it, or its context ended
+	tidying bool // the current call only tidies up, so it does not count as the last
 }
 
 // admit refuses a statement that the transaction must not run. After an abort
@@ -37,8 +38,11 @@ func (t *txState) admit(s *statement) error {
 
 // noteOutcome records what the end of a call means for a transaction that was begun in SQL.
 func (c *conn) noteOutcome(ctx context.Context, err error) {
-	refused := c.tx.refused
-	c.tx.refused = false
+	refused, tidying := c.tx.refused, c.tx.tidying
+	c.tx.refused, c.tx.tidying = false, false
+	if tidying && err == nil {
+		return
+	}
 	if err == nil || c.engine == nil || c.began {
 		c.tx.givenUp = false
 		return
