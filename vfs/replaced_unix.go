@@ -9,6 +9,7 @@ import (
 	"io/fs"
 
 	"github.com/ownerdb/ownerdb/internal/backoff"
+	"github.com/ownerdb/ownerdb/internal/failpoint"
 	"github.com/ownerdb/ownerdb/internal/family"
 	"github.com/ownerdb/ownerdb/internal/inuse"
 	"github.com/ownerdb/ownerdb/internal/osfile"
@@ -128,7 +129,9 @@ func (s successor) clearMember(m family.Member) error {
 		return nil // it is missing, or SQLite is about to say why it cannot be read
 	}
 	defer f.Close()
-	if !s.empty() && !s.taggedForAnother(f) {
+	if s.lockIfEmpty() {
+		defer s.file.Unlock(sqliteLocks)
+	} else if !s.taggedForAnother(f) {
 		return nil
 	}
 	if m == family.WAL && s.mayShareWAL() {
@@ -147,6 +150,7 @@ func (s successor) clearMember(m family.Member) error {
 	if current, _ := osfile.Anywhere.Names(s.path, s.info.ID); err != nil || !same || !current {
 		return err
 	}
+	failpoint.At("clear.decided")
 	// The index goes first, so that whoever finds the WAL gone does not meet it.
 	if m == family.WAL {
 		if err := osfile.Anywhere.Remove(family.SHM.Name(s.path)); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -159,14 +163,21 @@ func (s successor) clearMember(m family.Member) error {
 	return family.KeepStale(osfile.Anywhere, name)
 }
 
-// empty reports whether the database has no pages and no writer, and so can have no companions of its own.
-func (s successor) empty() bool {
-	if s.info.Size > 0 {
+// lockIfEmpty reports whether the database has no pages and no writer, and so can have no companions of its own.
+// If so, it keeps writers out until sqliteLocks is unlocked: one that came now would take the journal over.
+func (s successor) lockIfEmpty() bool {
+	empty := func() bool {
+		info, err := s.file.Stat()
+		return err == nil && info.Size == 0
+	}
+	if s.info.Size > 0 || !empty() || s.file.Lock(sqliteLocks, osfile.Shared) != nil {
 		return false
 	}
-	writing, lockErr := s.file.Blocked(sqliteLocks, osfile.Shared)
-	info, err := s.file.Stat()
-	return lockErr == nil && !writing && err == nil && info.Size == 0
+	if !empty() {
+		s.file.Unlock(sqliteLocks)
+		return false
+	}
+	return true
 }
 
 func (s successor) taggedForAnother(companion *osfile.File) bool {

@@ -377,3 +377,19 @@ func TestRestoreJustAfterRunsCommandIsKept(t *testing.T) {
 	exits(t, 0, ownerdb("gc", dir))
 	wantFiles(t, dir, "a.db a.db-owner")
 }
+
+// An opener clears away the journal of a program that died while it created the database.
+func TestOpenerNeverClearsAJournalThatAWriterHasTakenOver(t *testing.T) {
+	_, db := newDB(t)
+	writer := start(t, owner(db+"?_busy_timeout=0"))
+	testdb.Must(t, os.WriteFile(db+"-journal", nil, 0o644))
+	opener := pause(t, "clear.decided", owner(db))
+	writer.Send(`exec BEGIN; CREATE TABLE t(x)`)
+	began := strings.HasPrefix(writer.Line(), "ok")
+	opener.Send("")
+	opener.Expect("ready")
+	if !began {
+		ask(writer, `exec BEGIN; CREATE TABLE t(x)`)
+	}
+	ask(writer, `exec COMMIT`)
+}
