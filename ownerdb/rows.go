@@ -88,6 +88,10 @@ func (r *rows) Close() (err error) {
 	if err == nil {
 		err = r.release(s, ended)
 	}
+	// database/sql reports a context that ends between two rows by itself, and the caller may then give up.
+	if err == nil && !ended && r.returned != 1 && r.ctx.Err() != nil && !c.tx.open && !c.engine.GetAutocommit() {
+		c.tx.givenUp, c.tx.tidying = true, true
+	}
 	if ended {
 		return nil // Next has reported the outcome
 	}

@@ -18,6 +18,14 @@ func TestTidyingUpKeepsNoTransactionThatWasGivenUp(t *testing.T) {
 			expectError(t, errorOf(conn.ExecContext(ctx, "COMMIT")), "canceled")
 			exec(t, other, "PRAGMA wal_checkpoint") // does to conn what its timers do
 		},
+		"a context that ends between two rows": func(conn *sql.Conn, _ runner) {
+			ctx, cancel := context.WithCancel(t.Context())
+			rows := must(conn.QueryContext(ctx, "VALUES (1), (2), (3)"))
+			rows.Next()
+			rows.Next()
+			cancel()
+			check(t, rows.Close())
+		},
 		"closing the rows that failed": func(conn *sql.Conn, _ runner) {
 			ctx := &endsUnannounced{Context: context.Background()}
 			rows := must(conn.QueryContext(ctx, "SELECT 1 UNION ALL SELECT * FROM ("+forever+")"))
