@@ -44,8 +44,8 @@ type User struct {
 }
 
 type Pet struct {
-	ID, OwnerID uint
-	Name        string
+	ID, UserID uint
+	Name       string
 }
 
 func TestGORM(t *testing.T) {
