@@ -161,14 +161,18 @@ func buildVersion() string {
 func (a *app) options(missingOK bool) cleanup.Options {
 	options := cleanup.Options{TrustLocks: a.trustLocks, MissingOK: missingOK}
 	options.Progress, options.Copying = a.progress.start()
-	if show := options.Progress; a.json {
-		options.Progress = func(databases int) {
-			if databases == manyDatabases {
-				debug.SetGCPercent(20)
-			}
-			if show != nil {
-				show(databases)
-			}
+	// A small heap is not worth collecting.
+	debug.SetGCPercent(400)
+	show := options.Progress
+	options.Progress = func(databases int) {
+		switch {
+		case databases == manyDatabases/3:
+			debug.SetGCPercent(100)
+		case databases == manyDatabases && a.json:
+			debug.SetGCPercent(20)
+		}
+		if show != nil {
+			show(databases)
 		}
 	}
 	return options
