@@ -6,6 +6,7 @@ import (
 	"github.com/ownerdb/ownerdb/internal/failpoint"
 	"github.com/ownerdb/ownerdb/internal/family"
 	"github.com/ownerdb/ownerdb/internal/inuse"
+	"github.com/ownerdb/ownerdb/internal/lifetime"
 	"github.com/ownerdb/ownerdb/internal/osfile"
 	"github.com/ownerdb/ownerdb/internal/sidecar"
 )
@@ -57,7 +58,7 @@ func (c *Claim) seal() error {
 		switch {
 		case !c.stamp.IsOwner():
 			h = family.OwnersDied(h, &files)
-		case c.request.Process != 0 && c.stamp.Stale():
+		case c.request.Process != 0 && h.Lifetime.Kind == lifetime.Ephemeral && c.stamp.Stale():
 			h = family.OwnerExited(h, &files, c.stamp.Opened)
 		default:
 			h = family.OwnersClosed(h, &files)
