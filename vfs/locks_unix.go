@@ -16,6 +16,7 @@ import (
 	engine "github.com/ncruces/go-sqlite3/vfs"
 	"golang.org/x/sys/unix"
 
+	"github.com/ownerdb/ownerdb/internal/inuse"
 	"github.com/ownerdb/ownerdb/internal/osfile"
 	"github.com/ownerdb/ownerdb/internal/text"
 )
@@ -46,7 +47,7 @@ func descriptorOf(f any) (d osfile.Descriptor, open bool) {
 // The kernel names one lock at a time, so a shared one may lie hidden behind another's.
 func posixLocks(d osfile.Descriptor) (locked, here bool) {
 	for _, mode := range []osfile.Mode{osfile.Exclusive, osfile.Shared} {
-		pid, blocked, _ := d.Blocker(sqliteLocks, mode)
+		pid, blocked, _ := d.Blocker(inuse.SQLiteBytes, mode)
 		if !blocked || pid == os.Getpid() {
 			return locked || blocked, blocked
 		}
@@ -123,7 +124,7 @@ func closeGently(f engine.File) error {
 // readyToClose reports whether d may be closed. Beside another driver it locks SQLite out until then if it can,
 // since that driver may be about to lock the file.
 func readyToClose(d osfile.Descriptor) bool {
-	if otherDriver() && d.Lock(sqliteLocks, osfile.Exclusive) == nil {
+	if otherDriver() && d.Lock(inuse.SQLiteBytes, osfile.Exclusive) == nil {
 		return true
 	}
 	locked, here := posixLocks(d)
@@ -137,7 +138,7 @@ func (f *file) Lock(level engine.LockLevel) error {
 		return nil
 	}
 	if d, open := descriptorOf(f.File); open {
-		if _, _, cause := d.Blocker(sqliteLocks, osfile.Shared); cause != nil {
+		if _, _, cause := d.Blocker(inuse.SQLiteBytes, osfile.Shared); cause != nil {
 			return engine.SystemError(cause, sqlite3.IOERR_LOCK)
 		}
 	}

@@ -25,9 +25,7 @@ import (
 //     The old database's owner does the same as its connections close, for the sake of other programs.
 
 var (
-	// sqliteLocks is the bytes of a database that SQLite locks. A connection in WAL mode always holds some.
-	sqliteLocks = osfile.Range{Start: 1 << 30, Len: 512}
-	// indexLocks is the bytes of a -shm file that SQLite locks. Likewise.
+	// indexLocks is the bytes of a -shm file that SQLite locks. A connection in WAL mode always holds some.
 	indexLocks = osfile.Range{Start: 120, Len: 9}
 
 	tags = osfile.Range{Start: 1 << 61, Len: 1 << 61}
@@ -130,7 +128,7 @@ func (s successor) clearMember(m family.Member) error {
 	}
 	defer f.Close()
 	if s.lockIfEmpty() {
-		defer s.file.Unlock(sqliteLocks)
+		defer s.file.Unlock(inuse.SQLiteBytes)
 	} else if !s.taggedForAnother(f) {
 		return nil
 	}
@@ -164,17 +162,17 @@ func (s successor) clearMember(m family.Member) error {
 }
 
 // lockIfEmpty reports whether the database has no pages and no writer, and so can have no companions of its own.
-// If so, it keeps writers out until sqliteLocks is unlocked: one that came now would take the journal over.
+// If so, it keeps writers out until inuse.SQLiteBytes is unlocked: one that came now would take the journal over.
 func (s successor) lockIfEmpty() bool {
 	empty := func() bool {
 		info, err := s.file.Stat()
 		return err == nil && info.Size == 0
 	}
-	if s.info.Size > 0 || !empty() || s.file.Lock(sqliteLocks, osfile.Shared) != nil {
+	if s.info.Size > 0 || !empty() || s.file.Lock(inuse.SQLiteBytes, osfile.Shared) != nil {
 		return false
 	}
 	if !empty() {
-		s.file.Unlock(sqliteLocks)
+		s.file.Unlock(inuse.SQLiteBytes)
 		return false
 	}
 	return true
@@ -190,7 +188,7 @@ func (s successor) taggedForAnother(companion *osfile.File) bool {
 // mayShareWAL reports whether C SQLite, which knows no tags, has the new database open while the old WAL is in use.
 // If it is the one that uses that WAL, taking it away would give the new database two.
 func (s successor) mayShareWAL() bool {
-	if pid, locked, _ := s.file.Descriptor().Blocker(sqliteLocks, osfile.Exclusive); !locked || pid <= 0 {
+	if pid, locked, _ := s.file.Descriptor().Blocker(inuse.SQLiteBytes, osfile.Exclusive); !locked || pid <= 0 {
 		return false
 	}
 	index, err := inuse.Reopen(family.SHM.Name(s.path), osfile.Read)

@@ -65,7 +65,7 @@ func scanAside(ctx context.Context, removals []removal) (inuse.Holders, error) {
 		return nil, nil
 	}
 	holders, err := inuse.Scan(ctx, files)
-	own, pins := inuse.OpenHere(), 1
+	own, pins := inuse.CountOwnDescriptors(), 1
 	if osfile.MacOS {
 		pins = 0
 	}
@@ -145,7 +145,7 @@ func (l *Locked) aloneWithoutLease(ctx context.Context, path string) error {
 	}
 	id := l.Files[DB].ID
 	holders, err := inuse.Scan(ctx, inuse.Files{id: path})
-	if slices.ContainsFunc(holders[id], func(pid int) bool { return pid != os.Getpid() }) || inuse.OpenHere()[id] > 1 {
+	if slices.ContainsFunc(holders[id], func(pid int) bool { return pid != os.Getpid() }) || inuse.CountOwnDescriptors()[id] > 1 {
 		return ErrInUse
 	}
 	return err

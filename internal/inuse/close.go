@@ -171,8 +171,8 @@ func CloseParked() {
 	}
 }
 
-// OpenHere returns how many descriptors this process has of each file.
-func OpenHere() map[osfile.ID]int {
+// CountOwnDescriptors returns how many descriptors this process has of each file.
+func CountOwnDescriptors() map[osfile.ID]int {
 	counts := map[osfile.ID]int{}
 	for id, descriptors := range openHere() {
 		counts[id] = len(descriptors)

@@ -129,7 +129,7 @@ func (h *Handle) Ask() Answer {
 
 // locked reports whether the file shows one of SQLite's own locks, or a claim's pin.
 func (h *Handle) locked() (bool, error) {
-	if locked, err := h.File.Blocked(sqliteBytes, osfile.Exclusive); locked || err != nil || h.pinned {
+	if locked, err := h.File.Blocked(SQLiteBytes, osfile.Exclusive); locked || err != nil || h.pinned {
 		return locked, err
 	}
 	return h.File.Blocked(PinByte, osfile.Exclusive)

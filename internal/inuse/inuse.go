@@ -24,8 +24,8 @@ import (
 // PinByte is the byte of a database that every claim locks shared, and a fence exclusively.
 var PinByte = osfile.Byte(1 << 52)
 
-// sqliteBytes are those on which SQLite takes its own locks.
-var sqliteBytes = osfile.Range{Start: 0x40000000, Len: 512}
+// SQLiteBytes are those on which SQLite takes its own locks.
+var SQLiteBytes = osfile.Range{Start: 0x40000000, Len: 512}
 
 // Two parts of those bytes.
 var (
