@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 
@@ -25,7 +24,6 @@ type holding struct {
 	path     string // as the engine wrote it
 	resolved string // without symbolic links
 	pinned   osfile.Info
-	local    func() bool // on a file system that no other machine shares, and whose files keep their IDs
 	// unwritable is set if the database was asked for with write access and could only be had without.
 	unwritable bool
 
@@ -65,10 +63,13 @@ func acquire(ctx context.Context, path string, request claim.Request, like *osfi
 	if err != nil {
 		return nil, err
 	}
-	return &holding{Claim: held, path: path, resolved: resolved, pinned: held.Pinned(), local: sync.OnceValue(func() bool {
-		mount, err := osfile.MountOf(filepath.Dir(resolved))
-		return err == nil && mount.Shared == "" && !mount.LateIDs
-	})}, nil
+	return &holding{Claim: held, path: path, resolved: resolved, pinned: held.Pinned()}, nil
+}
+
+// local reports whether the database is on a file system that no other machine shares, and whose files keep their IDs.
+func (c *holding) local() bool {
+	mount, err := c.Mount()
+	return err == nil && mount.Shared == "" && !mount.LateIDs
 }
 
 // covers reports whether path names the file that c holds.

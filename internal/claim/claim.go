@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/ownerdb/ownerdb/internal/backoff"
@@ -60,6 +62,10 @@ type Claim struct {
 	pin     *osfile.File
 	pinned  osfile.Info
 	lent    bool // it keeps no pin; see Lend
+
+	mountOnce sync.Once
+	mount     osfile.Mount
+	mountErr  error
 
 	published bool
 	stamp     sidecar.Stamp
@@ -277,6 +283,12 @@ func (c *Claim) holdPin(access osfile.Access) error {
 		return sidecar.LockSingleton(pin)
 	}
 	return nil
+}
+
+// Mount describes the file system of the database's folder. It asks once, and is safe for concurrent use.
+func (c *Claim) Mount() (osfile.Mount, error) {
+	c.mountOnce.Do(func() { c.mount, c.mountErr = osfile.MountOf(filepath.Dir(c.path)) })
+	return c.mount, c.mountErr
 }
 
 // Pinned describes the database as it was when the claim pinned it. It is zero while there is none.

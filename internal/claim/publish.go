@@ -22,7 +22,7 @@ func (c *Claim) Publish() error {
 		return nil
 	}
 	c.stamp = c.request.stamp()
-	mount, err := osfile.MountOf(filepath.Dir(c.path))
+	mount, err := c.Mount()
 	if c.stamp.SharedMount = mount.Shared != ""; err == nil && !c.stamp.SharedMount {
 		c.protect()
 	}
@@ -43,7 +43,7 @@ func (c *Claim) Publish() error {
 // protect keeps the system's cleaner of temporary files away from the claim's files.
 func (c *Claim) protect() {
 	if c.pin != nil {
-		c.pin.Protect()
+		c.pin.Protect(c.pinned.ID)
 	}
 	if c.sidecar != nil {
 		c.sidecar.Protect()

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // A Class says what a file is.
@@ -41,11 +42,15 @@ var companionHeaders = []string{
 	"\x18\xe2\x2d\x00", "\x00\x2d\xe2\x18", // shm file, likewise
 }
 
+var sectors = sync.Pool{New: func() any { return new([sector]byte) }}
+
 // ReadStart reads the first bytes of a file.
 func ReadStart(file interface {
 	ReadAt([]byte, int64) (int, error)
 }) (Start, error) {
-	b := make([]byte, sector)
+	buf := sectors.Get().(*[sector]byte)
+	defer sectors.Put(buf)
+	b := buf[:]
 	n, err := file.ReadAt(b, 0)
 	if err != nil {
 		return Unread, err

@@ -105,7 +105,7 @@ func (l *Locked) secure() inuse.Answer {
 	if err := l.stat(Everything); err != nil {
 		return inuse.Failed(err)
 	}
-	if l.Files[DB].ID != opened {
+	if l.Files[DB].ID != opened { // this confirms the pin: the name still leads to the file
 		return inuse.Failed(osfile.ErrBusy)
 	}
 	for m := WAL; m < Members; m++ {

@@ -11,7 +11,7 @@ import (
 
 // C SQLite and its translations use POSIX locks, which belong to the process and all end when it closes any
 // descriptor of the file. So while another part of this process has a database open, ownerdb's descriptors of it
-// are not closed but parked: they stay open, without locks, until the others have gone.
+// are not closed but parked: they stay open, without byte-range locks, until the others have gone.
 
 const (
 	// Listing this process's descriptors takes a system call for each. Up to this many, every close can afford it.
@@ -32,6 +32,8 @@ var (
 	noPOSIXLocks atomic.Bool
 	// withoutLocks has the descriptors of relaxed handles. No SQLite is behind them, so no close waits for them.
 	withoutLocks sync.Map
+	// waitedFor has the waitFor of each file that was taken out of the park, which saves a listing when it comes back.
+	waitedFor sync.Map
 
 	parked struct {
 		sync.Mutex
@@ -47,13 +49,14 @@ func NoPOSIXLocks() { noPOSIXLocks.Store(true) }
 
 // Close drops f's locks, and closes it as soon as that cannot cost this process a POSIX lock.
 func Close(f *osfile.File) {
+	remembered, _ := waitedFor.LoadAndDelete(f)
 	// Under a lease nobody else has the file open, or can get it before the close is through.
 	if !osfile.CloseDropsLocks || noPOSIXLocks.Load() || f.Leased() || f.Lease() == nil {
 		f.Close()
 		return
 	}
 	f.UnlockAll()
-	info, _ := f.Stat()
+	info, _ := f.StatWithoutTimes()
 	parked.Lock()
 	defer parked.Unlock()
 	if parked.byID == nil {
@@ -62,6 +65,7 @@ func Close(f *osfile.File) {
 	p := parked.byID[info.ID]
 	if p == nil {
 		p = new(parkedFile)
+		p.waitFor, _ = remembered.([]osfile.Descriptor)
 		parked.byID[info.ID] = p
 	}
 	p.files = append(p.files, f)
@@ -77,7 +81,10 @@ func Close(f *osfile.File) {
 }
 
 func (p *parkedFile) stillWaits(id osfile.ID) bool {
-	return slices.ContainsFunc(p.waitFor, func(d osfile.Descriptor) bool { return d.Is(id) })
+	for len(p.waitFor) > 0 && !p.waitFor[0].Is(id) {
+		p.waitFor = p.waitFor[1:]
+	}
+	return len(p.waitFor) > 0
 }
 
 // closeParked lists the process's descriptors, and closes the parked ones of files that have no others.
@@ -151,6 +158,7 @@ func unpark(path string, access osfile.Access) *osfile.File {
 	f := p.files[i]
 	if p.files = slices.Delete(p.files, i, i+1); len(p.files) == 0 {
 		delete(parked.byID, info.ID)
+		waitedFor.Store(f, p.waitFor)
 	}
 	return f
 }

@@ -71,8 +71,8 @@ func (h *Handle) ReadAt(b []byte, off int64) (int, error) {
 }
 
 // Pin locks the pin byte exclusively, which keeps every claim away even if the sidecar is deleted, and makes sure
-// that the name still leads to the file. A file that is not writable can only be tested for pins.
-// It returns [osfile.ErrBusy] if someone holds the file.
+// that the file is the one that Info describes. The caller must then check that the name still leads to it.
+// A file that is not writable can only be tested for pins. It returns [osfile.ErrBusy] if someone holds the file.
 func (h *Handle) Pin(writable bool) error {
 	if h.File == nil {
 		return osfile.ErrBusy
@@ -86,11 +86,11 @@ func (h *Handle) Pin(writable bool) error {
 	} else if pinned {
 		return osfile.ErrBusy
 	}
-	info, same, err := h.File.Confirm()
+	info, err := h.File.StatWithoutTimes()
 	if err != nil {
 		return err
 	}
-	if !same || info.ID != h.Info.ID || !info.Mode.IsRegular() {
+	if info.ID != h.Info.ID || !info.Mode.IsRegular() {
 		return osfile.ErrBusy
 	}
 	h.pinned = true

@@ -13,10 +13,10 @@ import (
 type (
 	dirSys  struct{ fd int }
 	fileSys struct {
-		fd        int
-		writable  bool
-		protected bool     // it has a flock
-		file      *os.File // has taken over the descriptor, if set
+		fd          int
+		writable    bool
+		protectedAs ID       // see [File.Protect]; zero if it is not
+		file        *os.File // has taken over the descriptor, if set
 	}
 )
 
@@ -167,6 +167,7 @@ func (f *File) Match(have, want Info, give bool) {
 // so a file that may be a database is closed by package inuse.
 func (f *File) Close() {
 	f.UnlockAll()
+	f.unprotect()
 	if f.sys.file != nil {
 		f.Unlease() // a child that has inherited f would keep the lease
 		f.sys.file.Close()
@@ -179,6 +180,7 @@ func (f *File) Close() {
 // Inheritable returns f as a file to give to a child process, which then shares its locks. f still closes it.
 func (f *File) Inheritable() *os.File {
 	if f.sys.file == nil {
+		f.shareProtection()
 		f.sys.file = os.NewFile(uintptr(f.sys.fd), f.dir.Join(f.name))
 	}
 	return f.sys.file

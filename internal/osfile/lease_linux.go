@@ -44,11 +44,5 @@ func (f *File) Unlease() {
 	}
 }
 
-// Protect takes a shared flock, which makes systemd-tmpfiles pass over the file. It is for local file systems
-// only: NFS and SMB turn it into a lock on every byte, which would stop SQLite's writers.
-func (f *File) Protect() {
-	f.sys.protected = unix.Flock(f.sys.fd, unix.LOCK_SH|unix.LOCK_NB) == nil
-}
-
 // spelled is where the likemacos build makes names ignore case.
 func spelled(_ int, name string) string { return name }

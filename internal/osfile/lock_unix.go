@@ -48,15 +48,11 @@ func (f *File) blocked(r Range, m Mode) (bool, error) {
 // Unlock drops a lock that was taken on exactly r.
 func (f *File) Unlock(r Range) { _ = setLock(f.sys.fd, unix.F_UNLCK, r) }
 
-// UnlockAll drops every lock. Closing alone would leave them to a child that shares the open file,
+// UnlockAll drops every byte-range lock. Closing alone would leave them to a child that shares the open file,
 // as every child does between fork and exec.
 func (f *File) UnlockAll() {
 	if f.locked {
 		f.Unlock(everything)
 		f.locked = false
-	}
-	if f.sys.protected {
-		_ = unix.Flock(f.sys.fd, unix.LOCK_UN)
-		f.sys.protected = false
 	}
 }

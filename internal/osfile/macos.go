@@ -42,3 +42,7 @@ func (d *Dir) AskByLink(name, spare string) error {
 	}
 	return err
 }
+
+// Nothing is protected here: see [File.Protect].
+func (*File) shareProtection() {}
+func (*File) unprotect()       {}

@@ -80,7 +80,7 @@ func RemoveDir(path string) error { return syscall.Rmdir(path) }
 
 // Names reports whether name is still the file with that id.
 func (d *Dir) Names(name string, id ID) (bool, error) {
-	info, err := d.Stat(name)
+	info, err := d.statWithoutTimes(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}

@@ -3,4 +3,4 @@
 package osfile
 
 // Protect does nothing: only Linux has a cleaner of temporary files that heeds a lock.
-func (f *File) Protect() {}
+func (f *File) Protect(ID) {}

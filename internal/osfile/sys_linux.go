@@ -14,10 +14,28 @@ const (
 
 // statAt describes name in the directory fd, or fd itself if name is empty.
 func statAt(fd int, name string) (Info, error) {
+	return statx(fd, name, unix.STATX_BASIC_STATS|unix.STATX_BTIME)
+}
+
+// Once a file's times have been asked for, Linux gives its next write a finer time, which costs an update of the inode.
+const withoutTimes = unix.STATX_BASIC_STATS &^ (unix.STATX_ATIME | unix.STATX_MTIME | unix.STATX_CTIME)
+
+func (d *Dir) statWithoutTimes(name string) (Info, error) {
+	info, err := statx(d.sys.fd, name, withoutTimes)
+	return info, d.fail("stat", name, err)
+}
+
+// StatWithoutTimes is [File.Stat] for a caller that needs none of the times. It keeps the file's next write cheap.
+func (f *File) StatWithoutTimes() (Info, error) {
+	info, err := statx(f.sys.fd, "", withoutTimes)
+	return info, f.fail("stat", err)
+}
+
+func statx(fd int, name string, fields int) (Info, error) {
 	var st unix.Statx_t
 	err := retry(func() error {
 		const flags = unix.AT_SYMLINK_NOFOLLOW | unix.AT_EMPTY_PATH | unix.AT_NO_AUTOMOUNT
-		return unix.Statx(fd, spelled(fd, name), flags, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &st)
+		return unix.Statx(fd, spelled(fd, name), flags, fields, &st)
 	})
 	if err != nil {
 		return Info{}, err

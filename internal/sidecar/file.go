@@ -25,6 +25,7 @@ type File struct {
 	Created bool // by this very open
 
 	file *osfile.File
+	id   osfile.ID // once it is confirmed
 	dir  *osfile.Dir
 	db   string
 }
@@ -120,7 +121,9 @@ func (f *File) WriteHeader(h Header) error {
 	if f.Content == Valid && h == f.Header {
 		return nil
 	}
-	err := f.file.WriteAt(h.encode(), 0)
+	buf := borrowPage()
+	defer pages.Put(buf)
+	err := f.file.WriteAt(h.encode(buf[:sector]), 0)
 	if err == nil {
 		f.Header, f.Content = h, Valid
 	}
@@ -145,7 +148,9 @@ func (f *File) Sync() error { return f.file.Sync() }
 
 // WriteStamp writes the stamp of a slot.
 func (f *File) WriteStamp(slot int, s *Stamp) error {
-	return f.file.WriteAt(s.encode(), recordOffset(slot))
+	buf := borrowPage()
+	defer pages.Put(buf)
+	return f.file.WriteAt(s.encode(buf[:sector]), recordOffset(slot))
 }
 
 // Stamps yields the slots that have a readable stamp, whether or not its process is still there.
@@ -177,20 +182,25 @@ func (f *File) CloseStamps(now int64) {
 
 // Match lets whoever can use the database use the sidecar.
 func (f *File) Match(db osfile.Info) {
-	if info, err := f.file.Stat(); err == nil && (f.Created || int(info.UID) == os.Geteuid() && f.Content == Valid) {
+	if info, err := f.file.StatWithoutTimes(); err == nil && (f.Created || int(info.UID) == os.Geteuid() && f.Content == Valid) {
 		f.file.Match(info, db, f.Created)
 	}
 }
 
 // Protect is [osfile.File.Protect].
-func (f *File) Protect() { f.file.Protect() }
+func (f *File) Protect() { f.file.Protect(f.id) }
 
 // Inheritable is [osfile.File.Inheritable].
 func (f *File) Inheritable() *os.File { return f.file.Inheritable() }
 
 // Confirm returns [ErrMoved] unless the sidecar's name still leads to f.
 func (f *File) Confirm() error {
-	_, same, err := f.file.Confirm()
+	info, err := f.file.StatWithoutTimes()
+	if err != nil {
+		return err
+	}
+	f.id = info.ID
+	same, err := f.dir.Names(f.db+Suffix, info.ID)
 	if err == nil && !same {
 		return ErrMoved
 	}

@@ -271,16 +271,18 @@ func intact(b []byte) bool {
 	return len(b) >= sector && binary.LittleEndian.Uint32(b[sumAt:]) == crc32.ChecksumIEEE(b[:sumAt])
 }
 
-func (h Header) encode() []byte {
-	b := make([]byte, sector)
+// encode writes the header into b, which is one sector, and returns b.
+func (h *Header) encode(b []byte) []byte {
+	clear(b)
 	copy(b, magic)
 	binary.LittleEndian.PutUint32(b[8:], Version)
 	h.layout(&cursor{b[12:], true})
 	return sum(b)
 }
 
-func (s Stamp) encode() []byte {
-	b := make([]byte, sector)
+// encode writes the stamp into b, which is one sector, and returns b.
+func (s *Stamp) encode(b []byte) []byte {
+	clear(b)
 	s.layout(&cursor{b, true})
 	return sum(b)
 }

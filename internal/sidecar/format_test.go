@@ -44,7 +44,7 @@ func TestGoldenSidecar(t *testing.T) {
 	if s, ok := decodeStamp(data, 1); s != wantStamp || !ok {
 		t.Errorf("stamp %+v, %v", s, ok)
 	}
-	if !bytes.Equal(slices.Concat(wantHeader.encode(), make([]byte, sector), wantStamp.encode()), data) {
+	if !bytes.Equal(slices.Concat(wantHeader.encode(make([]byte, sector)), make([]byte, sector), wantStamp.encode(make([]byte, sector))), data) {
 		t.Error("what is written differs from format 1")
 	}
 }
@@ -107,12 +107,12 @@ func FuzzSidecar(f *testing.F) {
 		if content != Valid && h != (Header{}) {
 			t.Fatalf("content %v yields %+v", content, h)
 		}
-		if again, _ := decodeHeader(h.encode()); again != h {
+		if again, _ := decodeHeader(h.encode(make([]byte, sector))); again != h {
 			t.Fatalf("header %+v comes back as %+v", h, again)
 		}
 		for i := range len(data)/sector + 1 {
 			s, _ := decodeStamp(data, i)
-			if again, ok := decodeRecord(s.encode()); again != s || !ok {
+			if again, ok := decodeRecord(s.encode(make([]byte, sector))); again != s || !ok {
 				t.Fatalf("stamp %+v comes back as %+v", s, again)
 			}
 		}

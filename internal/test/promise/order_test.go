@@ -252,3 +252,20 @@ func TestLockErrorsAreUnknown(t *testing.T) {
 		wantFiles(t, dir, "a.db a.db-owner")
 	}
 }
+
+func TestFileThatIsMovedIntoPlaceDuringARemovalStays(t *testing.T) {
+	if osfile.OpenBlocksRename {
+		t.Skip("nothing can be renamed onto an open file")
+	}
+	t.Parallel()
+	each(t, []string{"hold.opened", "hold.judged", "remove.marked"}, func(t *testing.T, step string) {
+		dir, db := newDB(t)
+		closed(t, db+ephemeral)
+		gc := pause(t, step, ownerdb("gc", dir))
+		testdb.Must(t, testdb.Write(db+".new"))
+		testdb.Must(t, os.Rename(db+".new", db))
+		gc.Send("")
+		gc.Wait()
+		wantFiles(t, dir, "a.db a.db-owner")
+	})
+}
