@@ -203,7 +203,7 @@ type Options struct {
 	// MissingOK passes over a path that does not exist.
 	MissingOK bool
 	// Progress, if set, is called with the number of databases seen so far, never concurrently.
-	// A call that goes through them more than once counts from 1 again.
+	// The last number of a search is given twice. A call that goes through them more than once counts from 1 again.
 	Progress func(databases int)
 	// Copying, if set, is called with the number of bytes copied so far, never concurrently.
 	Copying func(bytes int64)

@@ -225,13 +225,13 @@ func (s *survey) revisit(entries []*entry, visit func(*entry, *folder, family.Pl
 		if s.ctx.Err() != nil {
 			break
 		}
-		if at != nil && at.info.ID != e.folder {
+		if at != nil && at.info.ID != e.folderID() {
 			at.done()
 			at = nil
 		}
 		if at == nil {
 			var err error
-			if at, err = openFolder(filepath.Dir(e.Path), e.folder); errors.Is(err, fs.ErrNotExist) {
+			if at, err = openFolder(filepath.Dir(e.Path), e.folderID()); errors.Is(err, fs.ErrNotExist) {
 				e.Action = ""
 				continue
 			} else if err != nil {

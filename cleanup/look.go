@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"sync"
 	"time"
+	"unique"
 
 	"github.com/ownerdb/ownerdb/internal/family"
 	"github.com/ownerdb/ownerdb/internal/inuse"
@@ -40,8 +41,8 @@ func newSurvey(ctx context.Context, paths []string, options Options, rule rule) 
 // is no database, or no longer there, and is left out of the report.
 type entry struct {
 	Database
-	folder osfile.ID
-	named  bool // the caller gave this very path
+	folder unique.Handle[osfile.ID] // half the size of an ID, and there may be a million entries
+	named  bool                     // the caller gave this very path
 
 	needsScan      bool // a process scan may name a holder, or settle the state
 	holderStays    bool // the holder has a lock, so it is not just passing by
@@ -53,7 +54,15 @@ type entry struct {
 	// evicted says that it was chosen to make room. That holds only as long as LastUsed stays as it is.
 	evicted bool
 	// refusals counts the removals that found it open. If a scan finds nobody each time, the holder is hidden from it.
-	refusals int
+	refusals uint8
+}
+
+// folderID returns the ID of the folder in which the walk found e, or zero if no walk did.
+func (e *entry) folderID() osfile.ID {
+	if e.folder == (unique.Handle[osfile.ID]{}) {
+		return osfile.ID{}
+	}
+	return e.folder.Value()
 }
 
 // When to open a database in order to learn its state.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"unique"
 
 	"github.com/ownerdb/ownerdb/internal/family"
 	"github.com/ownerdb/ownerdb/internal/osfile"
@@ -130,6 +131,9 @@ func (s *survey) walk(visit visitor, enter func(f *folder, exposed bool) error) 
 	slices.SortFunc(w.found.entries, func(a, b *entry) int { return cmp.Compare(a.Path, b.Path) })
 	slices.SortFunc(w.found.unreadable, func(a, b Problem) int { return cmp.Compare(a.Path, b.Path) })
 	slices.Sort(w.found.otherFilesystems)
+	if total := len(w.found.entries); total > 0 {
+		s.tell(total)
+	}
 	return &w.found
 }
 
@@ -179,14 +183,14 @@ func (w *walker) do(t task) (err error) {
 		w.tasks = append(w.tasks, more...)
 		w.wake.Broadcast()
 	})
-	e := new(entry)
+	e, id := new(entry), unique.Make(t.at.info.ID)
 	for queue := slices.Clip(t.candidates); len(queue) > 0 && w.ctx.Err() == nil; queue = queue[1:] {
 		c := queue[0]
 		named, first := w.admit(t.at, c.name)
 		if !first {
 			continue
 		}
-		*e = entry{folder: t.at.info.ID, named: named}
+		*e = entry{folder: id, named: named}
 		for _, name := range w.visit(e, t.at, t.at.place(c.name, c.seen, named)) {
 			if w.below(t.at.Join(name)) {
 				queue = append(queue, candidate{name, family.Everything})

@@ -38,13 +38,14 @@ func Exec(path string, command *exec.Cmd, options map[string]any, script int) er
 		}
 		path = dir + "/" + path
 	}
-	socket, err := start(filepath.Base(command.Path))
+	socket, middle, err := start(filepath.Base(command.Path))
 	if err != nil {
 		return fmt.Errorf("cannot start the helper process: %w", err)
 	}
 	defer socket.Close()
 	program, _ := filepath.Abs(command.Path)
 	answer, err := ask(socket, request{Op: "own", Path: []byte(path), Options: options, Run: &run{program, script}})
+	reap(middle) // only now, so that its end and the helper's start overlap
 	if err != nil {
 		return err
 	}
@@ -56,18 +57,27 @@ func Exec(path string, command *exec.Cmd, options map[string]any, script int) er
 	return &os.PathError{Op: "exec", Path: command.Path, Err: err}
 }
 
-// start starts a helper, and returns the socket that is its input and output.
-func start(name string) (*os.File, error) {
+// start starts a helper through a process in the middle. It returns that process, and the socket that is the
+// helper's input and output.
+func start(name string) (socket *os.File, middle int, err error) {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	unix.CloseOnExec(pair[0])
 	unix.CloseOnExec(pair[1])
-	ours, theirs := os.NewFile(uintptr(pair[0]), "helper"), os.NewFile(uintptr(pair[1]), "helper")
-	defer theirs.Close()
-	middle := self(theirs, detachFlag, strconv.Itoa(os.Getpid()), strconv.Itoa(proc.Parent().PID), name)
-	return ours, middle.Run()
+	defer unix.Close(pair[1])
+	middle, err = spawn(pair[1], detachFlag, strconv.Itoa(os.Getpid()), strconv.Itoa(proc.FirstParent), name)
+	return os.NewFile(uintptr(pair[0]), "helper"), middle, err
+}
+
+// reap waits for a child, so that the command does not inherit it.
+func reap(pid int) {
+	for {
+		if _, err := unix.Wait4(pid, nil, 0, nil); !errors.Is(err, unix.EINTR) {
+			return
+		}
+	}
 }
 
 // detach starts the helper and leaves it. It is then no child of the command, which may wait for all that it has.
@@ -79,15 +89,20 @@ func detach(args []string) error {
 			unix.CloseOnExec(fd)
 		}
 	}
-	return self(os.Stdin, args...).Start()
+	_, err := spawn(unix.Stdin, args...)
+	return err
 }
 
-func self(socket *os.File, args ...string) *exec.Cmd {
+// spawn starts "ownerdb helper" on a socket, and returns its pid. The command waits for this twice, so it does
+// without package os, which on Linux first starts another process in order to try pidfds out.
+func spawn(socket int, args ...string) (int, error) {
 	program, err := os.Executable()
-	return &exec.Cmd{
-		Path: program, Err: err, Args: append([]string{os.Args[0], proc.HelperVerb}, args...),
-		Stdin: socket, Stdout: socket, Stderr: os.Stderr, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	if err != nil {
+		return 0, err
 	}
+	return syscall.ForkExec(program, append([]string{os.Args[0], proc.HelperVerb}, args...), &syscall.ProcAttr{
+		Env: os.Environ(), Files: []uintptr{uintptr(socket), uintptr(socket), os.Stderr.Fd()}, Sys: &syscall.SysProcAttr{Setsid: true},
+	})
 }
 
 // ask sends a request and returns its answer. A descriptor that comes with it is kept for the command.

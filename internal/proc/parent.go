@@ -11,9 +11,9 @@ import (
 	"time"
 )
 
-// firstParent is read at start-up, so that a parent that dies before anyone asks is still missed.
+// FirstParent is read at start-up, so that a parent that dies before anyone asks is still missed.
 // On Windows the number never changes, and is slow to get.
-var firstParent = func() int {
+var FirstParent = func() int {
 	if runtime.GOOS == "windows" {
 		return 0
 	}
@@ -22,7 +22,7 @@ var firstParent = func() int {
 
 // Parent returns the process that started this one, which may have ended.
 var Parent = sync.OnceValue(func() ID {
-	pid := firstParent
+	pid := FirstParent
 	if runtime.GOOS == "windows" {
 		pid = os.Getppid()
 	}
@@ -96,7 +96,7 @@ func ParentGone(ctx context.Context) <-chan struct{} {
 	go func() {
 		tick := time.NewTicker(200 * time.Millisecond) // sooner than a client can start its next server
 		defer tick.Stop()
-		for (firstParent == 0 || os.Getppid() == firstParent) && !slices.ContainsFunc(chain, ID.Gone) {
+		for (FirstParent == 0 || os.Getppid() == FirstParent) && !slices.ContainsFunc(chain, ID.Gone) {
 			select {
 			case <-ctx.Done():
 				return

@@ -55,6 +55,7 @@ type usageError struct{ error }
 
 // Main runs the command and returns its exit code.
 func Main(args []string) int {
+	growStack()
 	inuse.NoPOSIXLocks() // the engine takes none, and no other SQLite is linked
 	if len(args) > 0 && args[0] == proc.HelperVerb {
 		return helperMain(args[1:])
@@ -87,6 +88,15 @@ func Main(args []string) int {
 	}
 	fmt.Fprintln(os.Stderr, "ownerdb:", message)
 	return code
+}
+
+// growStack makes the stack as large as a command needs, while it has few frames. Growing it later means
+// reading about each frame from the program file, which is a twentieth of a short command's time.
+//
+//go:noinline
+func growStack() byte {
+	var frame [24 << 10]byte
+	return frame[len(os.Args)%len(frame)]
 }
 
 // warn prints errors that the command goes on after.
@@ -163,15 +173,19 @@ func (a *app) options(missingOK bool) cleanup.Options {
 	options.Progress, options.Copying = a.progress.start()
 	// A small heap is not worth collecting.
 	debug.SetGCPercent(400)
-	show := options.Progress
+	show, last := options.Progress, 0
 	options.Progress = func(databases int) {
 		switch {
+		case databases == last: // the walk is over, and the report is about to take as much memory again
+			if databases >= manyDatabases {
+				debug.FreeOSMemory()
+			}
 		case databases == manyDatabases/3:
 			debug.SetGCPercent(100)
 		case databases == manyDatabases && a.json:
 			debug.SetGCPercent(20)
 		}
-		if show != nil {
+		if last = databases; show != nil {
 			show(databases)
 		}
 	}
