@@ -21,19 +21,21 @@ func (d *drain) started() bool { return d.bars != nil }
 
 // start raises the bars and asks the owners to leave, unless it has already, or another guard is ahead of this one.
 func (d *drain) start(s *survey) error {
-	if d.started() || s.barredRoot() != nil {
+	if d.started() {
 		return nil
 	}
 	g := &Guard{survey: s}
-	d.bars = g
-	if err := g.barNames(); err != nil {
+	if taken, err := g.barNames(false); taken != "" || err != nil {
+		g.Release()
 		return err
 	}
+	d.bars = g
 	s.walk(func(*entry, *folder, family.Place) []string { return nil }, func(at *folder, exposed bool) error {
 		if !exposed {
 			return nil
 		}
-		return g.bar(at, "", true)
+		_, err := g.bar(at, "", true)
+		return err
 	})
 	var errs []error
 	g.folders(func(at *folder) {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"sync"
 
@@ -42,12 +41,6 @@ type Guard struct {
 	mu   sync.Mutex // for the walk
 	held heldSet
 	bars []bar
-}
-
-// A bar is a lock on a folder that keeps openers away from one name in it, or from all.
-type bar struct {
-	at   *folder
-	flag osfile.Flag
 }
 
 // Fence guards every database at or below paths, or none. If one is in use or unknown,
@@ -111,7 +104,7 @@ func fence(ctx context.Context, paths []string, options CheckOptions, label stri
 func checkLimit(found *findings) error {
 	folders := map[osfile.ID]bool{}
 	for _, e := range found.entries {
-		folders[e.folder] = true
+		folders[e.folderID()] = true
 	}
 	if need := 2*len(found.entries) + len(folders) + spareDescriptors; need > osfile.Limit() {
 		return &TooManyError{len(found.entries), need, osfile.Limit()}
@@ -122,12 +115,12 @@ func checkLimit(found *findings) error {
 // raise bars the roots, and then locks what it finds there. drained says that the bars which stand are the caller's.
 func (g *Guard) raise(label string, drained bool) error {
 	s := g.survey
-	if e := s.barredRoot(); e != nil && !drained {
-		g.found = &findings{entries: []*entry{e}}
-		return nil
-	}
-	if err := g.barNames(); err != nil {
+	if taken, err := g.barNames(drained); err != nil {
 		return err
+	} else if taken != "" {
+		g.Release() // so that the bar which is described is the other's
+		g.found = &findings{entries: []*entry{barredEntry(taken)}}
+		return nil
 	}
 	failpoint.At("guard.barred")
 	lock := func(e *entry, at *folder, place family.Place) {
@@ -145,7 +138,10 @@ func (g *Guard) raise(label string, drained bool) error {
 		strangers := s.look(e, place, never)
 		lock(e, at, place)
 		return strangers
-	}, func(at *folder, exposed bool) error { return g.bar(at, "", exposed) })
+	}, func(at *folder, exposed bool) error {
+		_, err := g.bar(at, "", exposed)
+		return err
+	})
 
 	// Where there are no leases, files that have appeared since the first look still need their scan.
 	late := slices.DeleteFunc(slices.Clone(g.found.entries), func(e *entry) bool { return !e.unscanned() })
@@ -157,59 +153,6 @@ func (g *Guard) raise(label string, drained bool) error {
 		}
 	}
 	return s.ctx.Err()
-}
-
-// barredRoot returns the first root that another guard has barred, or nil.
-func (s *survey) barredRoot() *entry {
-	for _, r := range s.roots {
-		if by, barred := sidecar.Barred(r.path); barred && r.path != "" {
-			e := &entry{Database: Database{Path: r.path, PathBytes: pathBytes(r.path), Owners: []Holder{}}}
-			e.inUse()
-			if by.PID != 0 {
-				e.Owners = append(e.Owners, withUser(by))
-			}
-			return e
-		}
-	}
-	return nil
-}
-
-// barNames bars each root's name in the folder above it. Such a bar outlasts the removal of what has the name.
-func (g *Guard) barNames() error {
-	parents := map[string]*folder{}
-	for _, r := range g.survey.roots {
-		dir := filepath.Dir(r.path)
-		if parents[dir] == nil && r.path != "" && dir != r.path {
-			if at, err := openFolder(dir, osfile.ID{}); err == nil {
-				parents[dir] = at
-				defer at.done()
-			}
-		}
-		if at := parents[dir]; at != nil {
-			for _, name := range spellings(filepath.Base(r.path)) {
-				if err := g.bar(at, name, true); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	return nil
-}
-
-// bar raises a bar. It stands while its folder is open: with keep until Release, and otherwise
-// for as long as a locked database needs the folder.
-func (g *Guard) bar(at *folder, name string, keep bool) error {
-	flag := sidecar.Bar(name)
-	if err := at.Raise(flag); err != nil && !errors.Is(err, osfile.ErrBusy) {
-		return err
-	}
-	if keep {
-		at.Sign(os.Getpid())
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		g.bars = append(g.bars, bar{at.use(), flag})
-	}
-	return nil
 }
 
 // Report returns the guarded databases. Those that [Guard.Remove] would take have the action WouldRemove.

@@ -338,3 +338,19 @@ func TestKilledDrainHoldsNobodyUp(t *testing.T) {
 	drain.Kill()
 	start(t, owner(db+"?_owner_wait=0"))
 }
+
+func TestOnlyOneOfTwoGuardsGetsAMissingName(t *testing.T) {
+	t.Parallel()
+	_, db := newDB(t)
+	uninstall := func() *exec.Cmd { return ownerdb("uninstall", "-y", "--missing-ok", "--drain", "--wait", "1ms", db) }
+	first := pause(t, "guard.checked", uninstall())
+	second := pause(t, "guard.barred", uninstall())
+	first.Send("")
+	if code := first.Wait(); code != 3 {
+		t.Errorf("the first went on beside the second, and exited with %d", code)
+	}
+	second.Send("")
+	if code := second.Wait(); code != 0 {
+		t.Errorf("the second exited with %d", code)
+	}
+}
