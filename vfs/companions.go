@@ -48,7 +48,7 @@ func (w *wrapper) openCompanion(db *file, name *engine.Filename, flags engine.Op
 		db.shmIsNew = true
 	}
 	db.claim.protect(base)
-	return &wal{companion: opened, db: db, checkedAt: info.Changed}, outFlags, nil
+	return &wal{companion: opened, db: db, reader: w.readerOf(base, &db.claim.walPages), checked: info}, outFlags, nil
 }
 
 func readOnly(flags engine.OpenFlag) engine.OpenFlag {

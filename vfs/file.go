@@ -3,19 +3,23 @@ package vfs
 import (
 	"github.com/ncruces/go-sqlite3/util/vfsutil"
 	engine "github.com/ncruces/go-sqlite3/vfs"
+
+	"github.com/ownerdb/ownerdb/vfs/internal/reread"
 )
 
 // A file is a main database under a claim.
 type file struct {
 	engine.File
-	owner *Owner
-	claim *holding
+	owner  *Owner
+	claim  *holding
+	reader *reread.Reader
 
 	connection uintptr // see connectionOf
 	readOnly   bool
 	closed     bool
 	shm        engine.SharedMemory
 	shmIsNew   bool // a WAL has been opened, and its -shm file not yet protected
+	walSynced  bool // since the last checkpoint
 	stray      bool // it is counted in strays
 	refused    bool // the last SyncSuper refused a commit
 	unchecked  bool // the last SyncSuper followed such a one, and checked nothing
@@ -54,10 +58,22 @@ func (f *file) Close() error {
 	if f.stray {
 		strays.Add(-1)
 	}
+	f.reader.Close()
 	err := closeGently(f.File)
 	f.owner.leave(f.claim)
 	f.owner.giveBack()
 	return err
+}
+
+func (f *file) ReadAt(p []byte, off int64) (int, error) { return f.reader.ReadAt(p, off) }
+
+// readerOf returns the reader of a database or WAL. A VFS underneath may change what it reads, so only the
+// engine's own files share their pages.
+func (w *wrapper) readerOf(base engine.File, pages *reread.Shared) *reread.Reader {
+	if plain, ok := base.(interface{ Fd() uintptr }); ok && w.VFS == engine.Find("") {
+		return reread.New(base, int(plain.Fd()), pages)
+	}
+	return reread.New(base, 0, nil)
 }
 
 func (f *file) SetDB(conn any) {
@@ -89,6 +105,5 @@ func (f *file) BeginAtomicWrite() error           { return vfsutil.WrapBeginAtom
 func (f *file) CommitAtomicWrite() error          { return vfsutil.WrapCommitAtomicWrite(f.File) }
 func (f *file) RollbackAtomicWrite() error        { return vfsutil.WrapRollbackAtomicWrite(f.File) }
 func (f *file) CheckpointStart()                  { vfsutil.WrapCheckpointStart(f.File) }
-func (f *file) CheckpointDone()                   { vfsutil.WrapCheckpointDone(f.File) }
 func (f *file) BusyHandler(handler func() bool)   { vfsutil.WrapBusyHandler(f.File, handler) }
 func (f *file) MemoryMapper() engine.MemoryMapper { return vfsutil.WrapMemoryMapper(f.File) }

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -15,6 +16,7 @@ import (
 	"github.com/ncruces/go-sqlite3/util/vfsutil"
 	engine "github.com/ncruces/go-sqlite3/vfs"
 	"github.com/ncruces/go-sqlite3/vfs/xts"
+	"golang.org/x/sys/unix"
 
 	"github.com/ownerdb/ownerdb/internal/osfile"
 	"github.com/ownerdb/ownerdb/internal/test/testdb"
@@ -225,5 +227,33 @@ func TestAnExclusiveConnectionMakesNoIndexFile(t *testing.T) {
 	testdb.Must(t, errors.Join(conn.Exec("PRAGMA locking_mode=exclusive; INSERT INTO t VALUES (1)"), conn.Close()))
 	if files := testdb.Files(t, filepath.Dir(db)); len(files) != 1 {
 		t.Errorf("got %v", files)
+	}
+}
+
+func TestABusyDatabaseIsMappedUntilItClosesUnlessItIsEncrypted(t *testing.T) {
+	var tmp unix.Statfs_t
+	if testdb.Must(t, unix.Statfs(os.TempDir(), &tmp)); !slices.Contains([]uint32{unix.EXT4_SUPER_MAGIC, unix.TMPFS_MAGIC, unix.OVERLAYFS_SUPER_MAGIC}, uint32(tmp.Type)) {
+		t.Skip("the temporary folder's file system may not be one that is mapped")
+	}
+	engine.Register("over-adiantum", vfs.Wrap(engine.Find("adiantum")))
+	for keys, want := range map[string]int{"vfs=ownerdb": 2, "vfs=over-adiantum&hexkey=" + strings.Repeat("ab", 32): 0} {
+		db := filepath.Join(testdb.Dir(t), "a.db")
+		mappings := func() int {
+			maps, err := os.ReadFile("/proc/self/maps")
+			testdb.Must(t, err)
+			return strings.Count(string(maps), db+"\n") + strings.Count(string(maps), db+"-wal")
+		}
+		conn := open(t, db, keys+"&_pragma=journal_mode(wal)&_pragma=cache_size(10)")
+		const fill = "INSERT INTO t SELECT randomblob(3000) FROM generate_series(1, 400);"
+		testdb.Must(t, conn.Exec("CREATE TABLE t(a);"+fill+"PRAGMA wal_checkpoint(truncate);"+fill+"SELECT max(a) FROM t"))
+		check, _, err := conn.Prepare("PRAGMA integrity_check")
+		testdb.Must(t, err)
+		if !check.Step() || check.ColumnText(0) != "ok" || mappings() != want {
+			t.Errorf("%s: got %q and %v, with %d mappings", keys, check.ColumnText(0), check.Err(), mappings())
+		}
+		testdb.Must(t, errors.Join(check.Close(), conn.Close()))
+		if mappings() != 0 {
+			t.Errorf("%s: a mapping keeps the database open", keys)
+		}
 	}
 }

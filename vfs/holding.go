@@ -13,6 +13,7 @@ import (
 	"github.com/ownerdb/ownerdb/internal/osfile"
 	"github.com/ownerdb/ownerdb/internal/sidecar"
 	"github.com/ownerdb/ownerdb/internal/text"
+	"github.com/ownerdb/ownerdb/vfs/internal/reread"
 )
 
 // A holding is a claim on one file, and what the connections under it share.
@@ -27,18 +28,19 @@ type holding struct {
 	// unwritable is set if the database was asked for with write access and could only be had without.
 	unwritable bool
 
+	pages, walPages reread.Shared
+	sparedCut       atomic.Int64 // see SpareWAL
+
 	moved   atomic.Bool // as last seen
 	keptMu  sync.Mutex
 	keptWAL *companion // see wal.Close
 }
 
-// acquire makes a read-only open a guest. Like SQLite's own VFSes, and unlike the engine's,
+// acquire claims the database at path, which is resolved without its symbolic links.
+//
+// It makes a read-only open a guest. Like SQLite's own VFSes, and unlike the engine's,
 // it makes do with reading a file that cannot be written. A file that it creates is no wider than like, if that is set.
-func acquire(ctx context.Context, path string, request claim.Request, like *osfile.Info) (*holding, error) {
-	resolved, err := osfile.Resolve(path)
-	if err != nil {
-		return nil, err
-	}
+func acquire(ctx context.Context, path, resolved string, request claim.Request, like *osfile.Info) (*holding, error) {
 	if request.Access == osfile.Read {
 		request.Role = sidecar.RoleGuest
 	}
@@ -55,7 +57,7 @@ func acquire(ctx context.Context, path string, request claim.Request, like *osfi
 	}
 	if err != nil && request.Access != osfile.Read && osfile.ReadOnly(err) {
 		request.Access = osfile.Read
-		if c, readErr := acquire(ctx, path, request, nil); readErr == nil {
+		if c, readErr := acquire(ctx, path, resolved, request, nil); readErr == nil {
 			c.unwritable = true
 			return c, nil
 		}

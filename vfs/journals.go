@@ -10,6 +10,7 @@ import (
 
 	"github.com/ownerdb/ownerdb/internal/family"
 	"github.com/ownerdb/ownerdb/internal/osfile"
+	"github.com/ownerdb/ownerdb/vfs/internal/reread"
 )
 
 // A companion is an open WAL or rollback journal, which has its database's tag.
@@ -56,15 +57,18 @@ func (w *wrapper) Delete(name string, syncDir bool) error {
 // each being in the file when it returns, and may write a frame's page before its header.
 type wal struct {
 	companion
-	db        *file
-	framed    bool  // it has seen the header of a frame, which it does not if a layer above encrypts
-	checkedAt int64 // the database's ctime when the WAL last had its name and permissions
+	db      *file
+	reader  *reread.Reader
+	framed  bool        // it has seen the header of a frame, which it does not if a layer above encrypts
+	checked osfile.Info // the database, when the WAL last had its name and permissions
 }
 
 // A frame's header has the size of the database in pages if the frame ends a commit, and otherwise zero.
 //
 // https://sqlite.org/fileformat2.html#wal_file_format
 const frameHeaderSize, commitField = 24, 4
+
+func (w *wal) ReadAt(p []byte, off int64) (int, error) { return w.reader.ReadAt(p, off) }
 
 func (w *wal) WriteAt(p []byte, off int64) (int, error) {
 	mayCommit := !w.framed
@@ -79,25 +83,26 @@ func (w *wal) WriteAt(p []byte, off int64) (int, error) {
 	return w.File.WriteAt(p, off)
 }
 
-// checkCommit takes one system call, unless the database's ctime shows that it may have been given
-// other permissions, or been away while its WAL was set aside.
+// checkCommit takes one system call, unless the database's ctime shows that it may have been away
+// while its WAL was set aside, or it has been given other permissions.
 func (w *wal) checkCommit() error {
 	c := w.db.claim
 	info, moved := c.checkOpenName()
-	if moved || info.Changed != w.checkedAt && !hasName(w.File, w.path) {
+	if moved || info.Changed != w.checked.Changed && !hasName(w.File, w.path) {
 		return sqlite3.READONLY_DBMOVED
 	}
-	if info.Changed != w.checkedAt {
-		w.checkedAt = info.Changed
+	if was := w.checked; info.Mode != was.Mode || info.UID != was.UID || info.GID != was.GID {
 		mendCompanion(w.path, info, c.Pin())
 		mendCompanion(family.SHM.Name(c.resolved), info, c.Pin())
 	}
+	w.checked = info
 	return nil
 }
 
 // Close leaves the WAL of a database that has moved open with the claim, so that it keeps its tag.
 // SQLite has not checkpointed it, and the database may yet be put back.
 func (w *wal) Close() error {
+	w.reader.Close()
 	c := w.db.claim
 	if _, moved := c.checkOpenName(); moved {
 		c.keepWAL(&w.companion)

@@ -113,7 +113,13 @@ func (o *Owner) join(ctx context.Context, path string, access osfile.Access, lik
 			request.Connections = 1
 		}
 		var err error
-		if c, err = acquire(ctx, path, request, like); err != nil {
+		resolved := path
+		if open != nil { // Hold has resolved its own
+			if resolved, err = osfile.Resolve(path); err != nil {
+				return nil, err
+			}
+		}
+		if c, err = acquire(ctx, path, resolved, request, like); err != nil {
 			return nil, err
 		}
 	}
@@ -180,6 +186,14 @@ func (o *Owner) unregister() {
 	if o.closed && o.files == 0 {
 		engine.Unregister(o.name)
 	}
+}
+
+// holdsAt reports whether path, just as it is written, is the full name of the database that the owner holds.
+func (o *Owner) holdsAt(path string) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	c := o.current
+	return c != nil && o.request.Plain && path == c.resolved && c.covers(path)
 }
 
 // lost returns a [*MovedError] if the pool's database is no longer under its name.

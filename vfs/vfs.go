@@ -5,7 +5,7 @@
 //
 //	conn, err := sqlite3.Open("file:app.db?vfs=ownerdb&_owner=web&_owner_lifetime=14d")
 //
-// [Options] lists the URI keys. Reads go straight to the VFS underneath. A commit first checks that the
+// [Options] lists the URI keys. Reads check nothing. A commit first checks that the
 // database still has its name, and the files beside the database get its permissions.
 // Programs that use database/sql want package ownerdb instead.
 package vfs
@@ -55,6 +55,9 @@ var opening sync.Map
 
 // FullPathname tries again where the engine finds the file, and then fails because cleanup has just removed it.
 func (w *wrapper) FullPathname(name string) (path string, err error) {
+	if w.owner != nil && w.owner.holdsAt(name) {
+		return name, nil // the engine would look at each folder on the way
+	}
 	const tries = 5 // each failure takes a creation and a removal within microseconds
 	for range tries {
 		if path, err = w.fullPathname(name); !errors.Is(err, fs.ErrNotExist) {
@@ -134,6 +137,7 @@ func (w *wrapper) OpenFilename(name *engine.Filename, flags engine.OpenFlag) (en
 	})
 	if err == nil {
 		f.shm, f.readOnly = vfsutil.WrapSharedMemory(f.File), flags&engine.OPEN_READONLY != 0
+		f.reader = w.readerOf(f.File, &f.claim.pages)
 		f.addToConnection()
 		return f, flags, nil
 	}

@@ -5,6 +5,10 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/ncruces/go-sqlite3"
+	"github.com/ncruces/go-sqlite3/util/vfsutil"
+	engine "github.com/ncruces/go-sqlite3/vfs"
+
 	"github.com/ownerdb/ownerdb/internal/test/testdb"
 )
 
@@ -37,6 +41,32 @@ func TestEveryCommitIsWholeInTheWAL(t *testing.T) {
 				t.Errorf("%s: after %s, a crash leaves %d (%v)", keys, step.sql, sum.ColumnInt(0), sum.Err())
 			}
 			testdb.Must(t, sum.Close())
+		}
+	}
+}
+
+func TestASparedWALIsCutBackTheNextTime(t *testing.T) {
+	db := filepath.Join(testdb.Dir(t), "a.db")
+	conn := open(t, db, "vfs=ownerdb")
+	testdb.Must(t, conn.Exec("PRAGMA journal_mode=wal; PRAGMA journal_size_limit=100000; CREATE TABLE t(a)"))
+	file, err := conn.FileControl("main", sqlite3.FCNTL_FILE_POINTER)
+	testdb.Must(t, err)
+	sparing, _ := vfsutil.UnwrapFile[interface {
+		engine.File
+		SpareWAL(int64)
+	}](file.(engine.File))
+	for _, c := range []struct {
+		spare int64
+		cut   bool
+	}{{100000, false}, {0, true}, {8 << 20, true}} {
+		if c.spare > 0 {
+			sparing.SpareWAL(c.spare)
+		}
+		testdb.Must(t, conn.Exec("INSERT INTO t VALUES (zeroblob(1000000)); PRAGMA wal_checkpoint; INSERT INTO t VALUES (1)"))
+		info, err := os.Stat(db + "-wal")
+		testdb.Must(t, err)
+		if cut := info.Size() == 100000; cut != c.cut {
+			t.Errorf("sparing %d leaves %d bytes", c.spare, info.Size())
 		}
 	}
 }
