@@ -115,7 +115,7 @@ func TestTheWALStaysShortUnderConstantUse(t *testing.T) {
 		},
 	} {
 		path := newTable(t)
-		db := open(t, path+bothModes[0]+"&_pragma=wal_autocheckpoint(50)&_pragma=journal_size_limit(-1)", ownerdb.Options{})
+		db := open(t, path+bothModes[0]+"&_pragma=wal_autocheckpoint(12)&_pragma=journal_size_limit(-1)", ownerdb.Options{})
 		exec(t, db, "INSERT INTO t VALUES (1)")
 		var done atomic.Bool
 		var readers, writers sync.WaitGroup

@@ -11,10 +11,9 @@ import (
 // using it, when the next write begins. A busy pool never leaves such a moment
 // by chance, so the driver runs the automatic checkpoints and makes one.
 const (
-	// Checkpoints run beside the writers until the WAL is this many times
-	// wal_autocheckpoint. From then on the writers wait for them.
-	// By default that is just within walLimit, so the file is never cut and regrown.
-	longWAL = 2
+	// Checkpoints run beside the writers until the WAL has this many bytes. From then on the writers wait for them.
+	// That wait is mostly for the disk, so it must not come too often.
+	longWAL = 32_000_000
 
 	// How long they wait for a reader of this process. For another process's they never do.
 	readerPatience = 500 * time.Millisecond
@@ -39,15 +38,19 @@ func (c *conn) checkpointIfDue() {
 	if pages < p.checkpointedAt.Load() {
 		p.checkpointedAt.Store(0) // the WAL has started over
 	}
-	due := pages >= p.checkpointedAt.Load()+every
-	if every <= 0 || !due && !p.stuck.Load() || c.engine.TxnState("") != sqlite3.TXN_NONE {
+	lastAt, stuck := p.checkpointedAt.Load(), p.stuck.Load()
+	due := pages >= lastAt+every
+	if every <= 0 || !due && !stuck {
+		return
+	}
+	if c.endKeptRead(); c.engine.TxnState("") != sqlite3.TXN_NONE {
 		return
 	}
 	if due {
 		p.checkpointedAt.Store(pages)
 	}
 
-	if !due || pages < longWAL*every {
+	if !due || !c.walIsLong(pages, every) {
 		c.releaseTurn()
 		if p.checkpointing.TryLock() {
 			defer p.checkpointing.Unlock()
@@ -58,9 +61,19 @@ func (c *conn) checkpointIfDue() {
 	p.checkpointing.Lock()
 	defer p.checkpointing.Unlock()
 	// First the readers that need the old pages end, then those that read the new ones from the WAL.
-	if quiet := c.outlastReaders(); c.checkpoint() && quiet {
-		c.outlastReaders()
+	if quiet := c.outlastReaders(); !c.checkpoint() || !quiet {
+		return
 	}
+	c.outlastReaders()
+	// If neither a slow reader nor a large commit has made it long, it is about to grow as long again.
+	if !stuck && pages < lastAt+2*every && c.main != nil {
+		c.main.SpareWAL(walLimit)
+	}
+}
+
+// walIsLong applies longWAL, but within two to eight times the pages that the program has asked for between checkpoints.
+func (c *conn) walIsLong(pages, every int64) bool {
+	return pages >= 8*every || pages >= 2*every && pages*int64(c.pragmaNumber("page_size")) >= longWAL
 }
 
 // checkpoint reports whether it has copied the whole WAL.

@@ -93,6 +93,14 @@ func (c *conn) leave(ctx context.Context, err *error) {
 	c.settle(ctx, recover(), err)
 }
 
+// leaveMidway is all that leave comes to after a step that went well, on a connection that is
+// not lent and has no turn. A scan does this for each row, and the whole of leave would cost it 4%.
+func (c *conn) leaveMidway() {
+	c.running, c.began, c.tx.givenUp = nil, false, false
+	debug.SetPanicOnFault(c.faults)
+	c.mu.Unlock()
+}
+
 // settle turns a call's failure, or its running out of memory, into the error
 // that the caller sees. A call that fails takes with it a transaction that it
 // began, which would otherwise swallow the writes of the connection's next user.

@@ -14,7 +14,9 @@ import (
 
 // walLimit is the size to which a WAL is cut back when it starts over. SQLite
 // checkpoints at about half of it, so ordinary work never has to regrow one.
-const walLimit = "PRAGMA journal_size_limit=8388608"
+const walLimit = 8 << 20
+
+var setWALLimit = fmt.Sprint("PRAGMA journal_size_limit=", walLimit)
 
 func openEngine(ctx context.Context, uri string) (*sqlite3.Conn, error) {
 	engine, err := heap.Open(ctx, uri)
@@ -74,7 +76,7 @@ func (c *conn) configure() error {
 		set(sqlite3.DBCONFIG_DEFENSIVE, config.Defensive),
 		c.engine.BusyTimeout(config.BusyTimeout))
 	if err == nil {
-		err = c.engine.Exec(walLimit)
+		err = c.engine.Exec(setWALLimit)
 	}
 	if err == nil && config.Defensive {
 		// A shadow table is protected only if its module is there.

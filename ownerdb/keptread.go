@@ -23,6 +23,9 @@ type keptRead struct {
 	header walHeader     // as last read
 	readAt time.Time     // of the last query that had no kept transaction
 	due    bool          // see later
+
+	write   *statement // the last that wrote outside a transaction
+	writeAt time.Time
 }
 
 // https://sqlite.org/walformat.html#the_wal_index_header
@@ -34,7 +37,9 @@ func (c *conn) prepareRead(s *statement) {
 	// No reusable query was compiled with another database attached, which the header says nothing of.
 	plain := s.reusable && s.readOnly && s.source[0].Kind == sqltext.Data && c.main != nil && !c.lent
 	if !plain || !k.open && !c.engine.GetAutocommit() {
-		c.endKeptRead()
+		if !c.writesAgain(s) {
+			c.endKeptRead()
+		}
 		return
 	}
 	index := c.main.WALIndex()
@@ -54,6 +59,32 @@ func (c *conn) prepareRead(s *statement) {
 			c.beginKeptRead()
 		}
 	}
+}
+
+// writesAgain reports whether s repeats a quick write that this connection has just made, with no peer's in between.
+// If so it takes the turn and keeps a read transaction, which saves the write two of its four system calls on locks.
+//
+// Such a write needs no look at the header. If another process has committed, SQLite refuses it, and retry starts it afresh.
+// Its own commit changes the header, so the next query ends the transaction.
+func (c *conn) writesAgain(s *statement) bool {
+	k := &c.kept
+	if c.turn.held != notHeld || s.readOnly || !s.reusable || c.lent || !c.engine.GetAutocommit() {
+		return false
+	}
+	last, lastAt := k.write, k.writeAt
+	k.write, k.writeAt = s, time.Now()
+	// A long write is better off without: beside another statement, SQLite journals it for a partial rollback.
+	if s != last || k.writeAt.Sub(lastAt) >= keepReadFor/4 || !c.inWAL() || !c.writesMain(s) || c.settings().queryOnly {
+		return false
+	}
+	if !c.turn.ticket.TakeAgain() {
+		return false
+	}
+	c.turn.held = taken
+	if c.engine.TxnState("") == sqlite3.TXN_NONE {
+		c.beginKeptRead()
+	}
+	return true
 }
 
 // beginKeptRead leaves it to the query to report a failure.

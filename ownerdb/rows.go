@@ -138,7 +138,15 @@ func (r *rows) Next(dest []driver.Value) error {
 
 func (r *rows) step(dest []driver.Value) (err error) {
 	c, s := r.c, r.s
-	defer c.leave(r.ctx, &err)
+	midway := false
+	defer func() {
+		if midway {
+			c.leaveMidway()
+			return
+		}
+		defer c.mu.Unlock()
+		c.settle(r.ctx, recover(), &err)
+	}()
 	if err := c.enter(r.interrupt); err != nil {
 		return err
 	}
@@ -160,6 +168,7 @@ func (r *rows) step(dest []driver.Value) (err error) {
 	if err != nil {
 		c.undo(s)
 	}
+	midway = err == nil && c.turn.held == notHeld && !c.lent
 	return err
 }
 

@@ -197,6 +197,13 @@ func (c *conn) retry(s *statement, err error) (bool, error) {
 		err = s.Err()
 		return row
 	}
+	if c.kept.open && !s.readOnly && errors.Is(err, sqlite3.BUSY) { // see writesAgain
+		c.endKeptRead()
+		c.noteReading()
+		if row := again(); err == nil {
+			return row, nil
+		}
+	}
 	for c.loadMissing(err) {
 		if row := again(); err == nil {
 			return row, nil

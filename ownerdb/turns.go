@@ -1,9 +1,7 @@
 package ownerdb
 
 import (
-	"context"
 	"hash/maphash"
-	"strconv"
 	"strings"
 	"time"
 
@@ -32,49 +30,11 @@ const (
 	writing       // SQLite has the write lock
 )
 
-// settings are those of the connection that the driver acts on. They are read
-// when first needed, and again after anything that could change them.
-type settings struct {
-	known           bool
-	busyTimeout     time.Duration
-	queryOnly       bool
-	checkpointEvery int // pages; if positive, onCommit stands in for SQLite's own checkpoints
-}
-
-func (c *conn) settings() *settings {
-	if !c.set.known {
-		number := func(pragma string) int {
-			answer, _ := c.ask("PRAGMA " + pragma) // without one, SQLite is left to itself
-			n, _ := strconv.Atoi(strings.Join(answer, ""))
-			return n
-		}
-		defer c.engine.SetInterrupt(c.engine.SetInterrupt(context.Background()))
-		c.set = settings{
-			known:           true,
-			busyTimeout:     time.Duration(number("busy_timeout")) * time.Millisecond,
-			queryOnly:       c.pool.config.ReadOnly || number("query_only") != 0,
-			checkpointEvery: number("wal_autocheckpoint"), // 0 if the program has a WAL hook of its own
-		}
-		if c.set.checkpointEvery > 0 {
-			c.engine.WALHook(c.onCommit)
-		}
-	}
-	return &c.set
-}
-
-// forgetSettings comes before the program gets to read or change them.
-func (c *conn) forgetSettings() {
-	if c.set.checkpointEvery > 0 {
-		_ = c.engine.WALAutoCheckpoint(c.set.checkpointEvery) // it cannot fail
-	}
-	c.set = settings{}
-}
-
 // stepInTurn takes the first step of s, after waiting for the turn if s needs it.
 func (c *conn) stepInTurn(s *statement) bool {
 	var stalled time.Duration
 	switch source := &s.source[0]; {
-	case c.turn.held == writing:
+	case c.turn.held >= taken:
 	case !s.readOnly:
 		if c.writesMain(s) {
 			stalled = c.takeTurn()
@@ -182,8 +142,8 @@ func (c *conn) writesMain(s *statement) bool {
 		s.targetKnown, s.toMain = true, true
 		switch source := s.source[0]; source.Kind {
 		case sqltext.Pragma:
-			name := source.PragmaName()
-			s.toMain = name != "journal_mode" && (name != "wal_checkpoint" ||
+			name, schema := source.PragmaName(), source.PragmaSchema()
+			s.toMain = (schema == "" || schema == "main") && name != "journal_mode" && (name != "wal_checkpoint" ||
 				containsFold(source.Text, "full") || containsFold(source.Text, "restart") || containsFold(source.Text, "truncate"))
 		case sqltext.Data:
 			if c.engine.Filename("temp") == nil && c.engine.DBName(firstAttached) == "" {

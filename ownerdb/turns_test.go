@@ -138,6 +138,7 @@ func TestAnOpenWriteHoldsUpOnlyWhatNeedsItsLock(t *testing.T) {
 		"VACUUM INTO '" + tempPath(t) + "'",
 		"EXPLAIN DELETE FROM t",
 		"PRAGMA wal_checkpoint",
+		`PRAGMA "TEMP" . user_version=1`,
 	} {
 		exec(t, single(t, path), query)
 	}

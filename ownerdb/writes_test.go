@@ -246,6 +246,10 @@ func TestTheWALShrinksAfterASlowReader(t *testing.T) {
 	if size := must(os.Stat(path + "-wal")).Size(); size > 8<<20 {
 		t.Errorf("the WAL has %d bytes", size)
 	}
+	exec(t, db, "INSERT INTO t VALUES (zeroblob(35000000)); INSERT INTO t VALUES (2)")
+	if size := must(os.Stat(path + "-wal")).Size(); size > 8<<20 {
+		t.Errorf("after a large commit, the WAL has %d bytes", size)
+	}
 	expect(t, single(t, path+"?_pragma=journal_size_limit(-1)"), "-1", "PRAGMA journal_size_limit")
 }
 

@@ -136,15 +136,27 @@ func IsRollback(script string) bool {
 // PragmaName returns, in lower case and without its schema, the name that a
 // statement of kind [Pragma] sets or reads.
 func (s Statement) PragmaName() string {
-	var name string
+	_, name := s.pragma()
+	return name
+}
+
+// PragmaSchema returns the schema that a pragma names, in lower case, or "".
+func (s Statement) PragmaSchema() string {
+	schema, _ := s.pragma()
+	return schema
+}
+
+func (s Statement) pragma() (schema, name string) {
 	for rest := s.Text[len("PRAGMA"):]; rest != "" && rest[0] != '=' && rest[0] != '('; {
 		class, n := token(rest)
-		if class != blank {
-			name = rest[:n]
+		if rest[:n] == "." {
+			schema = name
+		} else if class != blank {
+			name = strings.ToLower(strings.Trim(rest[:n], "'\"`[]"))
 		}
 		rest = rest[n:]
 	}
-	return strings.ToLower(strings.Trim(name, "'\"`[]"))
+	return schema, name
 }
 
 // A paramList numbers parameters as SQLite does.

@@ -76,11 +76,17 @@ func (s *scanner) digit() (int, bool) {
 }
 
 func (s *scanner) number(digits, least, most int) (n int) {
-	for range digits {
-		d, ok := s.digit()
-		s.bad = s.bad || !ok
-		n = n*10 + d
+	if len(s.rest) < digits {
+		s.bad = true
+		return 0
 	}
+	for _, c := range s.rest[:digits] {
+		if c-'0' > 9 {
+			s.bad = true
+		}
+		n = n*10 + int(c-'0')
+	}
+	s.rest = s.rest[digits:]
 	s.bad = s.bad || n < least || n > most
 	return n
 }

@@ -13,24 +13,18 @@ import (
 	"time"
 )
 
-const (
-	// A connection that writes again at once still has its pages cached, and
-	// the next one does not. So a free turn may be taken out of order for a
-	// slice of time, which is shorter when many wait.
-	longestSlice = time.Millisecond
-	allSlices    = 16 * time.Millisecond
-)
-
 // A Queue is the turn at one database. The zero value is ready to use.
 type Queue struct {
-	mu       sync.Mutex
-	holder   *Ticket
-	waiting  []*Ticket
-	moved    time.Time // when the turn was last given back after use, or a writer took it from a reservation
-	sliceEnd time.Time
-	losesAt  time.Time   // when the holder's reservation may be taken
-	alarm    *time.Timer // wakes the first in line at losesAt
-	habits   habits
+	mu      sync.Mutex
+	holder  *Ticket
+	last    *Ticket // the one that had the turn most recently
+	waiting []*Ticket
+	moved   time.Time // when the turn was last given back after use, or a writer took it from a reservation
+	slice   slice
+	losesAt time.Time // when the holder's reservation may be taken
+	alarm   *time.Timer
+	alarmAt time.Time // when it wakes the first in line; zero if it is not set
+	habits  habits
 }
 
 // A Ticket is one connection's place in a queue. It is not for concurrent use.
@@ -54,7 +48,7 @@ func (t *Ticket) Take(kind Kind, timeout time.Duration, done, alsoDone <-chan st
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	t.kind, t.lost = kind, false
-	if q.holder == t || q.holder == nil && (len(q.waiting) == 0 || time.Now().Before(q.sliceEnd)) {
+	if q.holder == t || q.freeToTake() {
 		q.give(t)
 		return true, 0
 	}
@@ -85,9 +79,10 @@ func (t *Ticket) Take(kind Kind, timeout time.Duration, done, alsoDone <-chan st
 			fallthrough
 		case q.holder == nil && (first || late), reserved && late && kind == 0:
 			if reserved && kind == 0 {
-				q.moved = now // or the writers behind it would run out of time just as it writes
+				// A transaction that may only be reading uses up no writer's time, here or further back in line.
+				q.moved, stalled = now, 0
 			}
-			q.sliceEnd = now.Add(min(longestSlice, allSlices/time.Duration(len(q.waiting))))
+			q.slice.begin(now, len(q.waiting))
 			q.give(t)
 			return true, stalled
 		case late:
@@ -108,6 +103,23 @@ func (t *Ticket) Take(kind Kind, timeout time.Duration, done, alsoDone <-chan st
 		q.mu.Lock()
 	}
 	return false, stalled
+}
+
+// TakeAgain takes the turn if that needs no wait, and nobody else has had it since t.
+func (t *Ticket) TakeAgain() bool {
+	q := t.queue
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.last != t || !q.freeToTake() {
+		return false
+	}
+	t.kind, t.lost = 0, false
+	q.give(t)
+	return true
+}
+
+func (q *Queue) freeToTake() bool {
+	return q.holder == nil && (len(q.waiting) == 0 || q.slice.admit(time.Now()))
 }
 
 // Upgrade is for a transaction of the given kind that has read and is about to write.
@@ -145,11 +157,20 @@ func (t *Ticket) Release(used bool) {
 	if q.holder != t {
 		return
 	}
-	q.holder = nil
-	if used && len(q.waiting) > 0 {
-		q.moved = time.Now()
+	q.holder, q.last = nil, t
+	if len(q.waiting) == 0 {
+		q.slice = slice{}
+		return
 	}
-	q.wakeFirst()
+	now := time.Now()
+	if used {
+		q.moved = now
+	}
+	if q.slice.release(now) {
+		q.wakeFirstAt(q.slice.end)
+	} else {
+		q.wakeFirst()
+	}
 }
 
 func (q *Queue) give(t *Ticket) {
@@ -182,16 +203,30 @@ func (q *Queue) wakeFirst() {
 	}
 }
 
+// setAlarm makes sure that the first in line is woken when a reservation may be taken.
 func (q *Queue) setAlarm() {
-	switch {
-	case len(q.waiting) == 0 || q.holder == nil || q.holder.kind == 0:
-	case q.alarm != nil:
-		q.alarm.Reset(time.Until(q.losesAt))
-	default:
-		q.alarm = time.AfterFunc(time.Until(q.losesAt), func() {
-			q.mu.Lock()
-			defer q.mu.Unlock()
-			q.wakeFirst()
-		})
+	if len(q.waiting) > 0 && q.holder != nil && q.holder.kind != 0 {
+		q.wakeFirstAt(q.losesAt)
 	}
+}
+
+// wakeFirstAt wakes the first in line at the given time, or sooner.
+func (q *Queue) wakeFirstAt(at time.Time) {
+	if !q.alarmAt.IsZero() && !at.Before(q.alarmAt) {
+		return
+	}
+	q.alarmAt = at
+	if q.alarm != nil {
+		q.alarm.Reset(time.Until(at))
+		return
+	}
+	q.alarm = time.AfterFunc(time.Until(at), func() {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		q.alarmAt = time.Time{}
+		q.wakeFirst()
+		if time.Now().Before(q.losesAt) {
+			q.setAlarm()
+		}
+	})
 }

@@ -2,6 +2,7 @@ package turn
 
 import (
 	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -98,13 +99,53 @@ func TestEveryWriterBehindAReservationGetsItsTurn(t *testing.T) {
 		for range 3 {
 			go func() {
 				ticket := q.Ticket()
-				if got, took := take(ticket, 0, 400*time.Millisecond); !got {
-					t.Errorf("a writer gave up after %v", took)
+				if got, stalled := ticket.Take(0, 400*time.Millisecond, nil, nil); !got || stalled != 0 {
+					t.Errorf("a writer got %v, with %v of its time used", got, stalled)
 				}
 				time.Sleep(20 * time.Millisecond)
 				ticket.Release(true)
 			}()
 		}
 		time.Sleep(time.Minute)
+	})
+}
+
+func TestAWriterThatNeverStopsSharesTheTurn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var q Queue
+		var wg sync.WaitGroup
+		for i := range 3 {
+			wg.Go(func() {
+				ticket := q.Ticket()
+				// They stop at different times, each in the middle of a slice during which the others sleep.
+				for range 1005 * (i + 1) {
+					if got, took := take(ticket, 0, time.Hour); !got || took > 3*longestSlice {
+						t.Errorf("got %v after %v", got, took)
+					}
+					time.Sleep(longestSlice / 100)
+					ticket.Release(true)
+				}
+			})
+		}
+		wg.Wait()
+	})
+}
+
+func TestWritersThatComeOnceWaitForNoSliceToEnd(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var q Queue
+		var wg sync.WaitGroup
+		start := time.Now()
+		for range 20 {
+			wg.Go(func() {
+				ticket := q.Ticket()
+				take(ticket, 0, time.Hour)
+				time.Sleep(10 * time.Microsecond)
+				ticket.Release(true)
+			})
+		}
+		if wg.Wait(); time.Since(start) != 200*time.Microsecond {
+			t.Errorf("they took %v", time.Since(start))
+		}
 	})
 }

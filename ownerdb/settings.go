@@ -1,0 +1,48 @@
+package ownerdb
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// settings are those of the connection that the driver acts on. They are read
+// when first needed, and again after anything that could change them.
+type settings struct {
+	known           bool
+	busyTimeout     time.Duration
+	queryOnly       bool
+	checkpointEvery int // pages; if positive, onCommit stands in for SQLite's own checkpoints
+}
+
+func (c *conn) settings() *settings {
+	if !c.set.known {
+		c.set = settings{
+			known:           true,
+			busyTimeout:     time.Duration(c.pragmaNumber("busy_timeout")) * time.Millisecond,
+			queryOnly:       c.pool.config.ReadOnly || c.pragmaNumber("query_only") != 0,
+			checkpointEvery: c.pragmaNumber("wal_autocheckpoint"), // 0 if the program has a WAL hook of its own
+		}
+		if c.set.checkpointEvery > 0 {
+			c.engine.WALHook(c.onCommit)
+		}
+	}
+	return &c.set
+}
+
+// forgetSettings comes before the program gets to read or change them.
+func (c *conn) forgetSettings() {
+	if c.set.checkpointEvery > 0 {
+		_ = c.engine.WALAutoCheckpoint(c.set.checkpointEvery) // it cannot fail
+	}
+	c.set = settings{}
+}
+
+// pragmaNumber returns a pragma's value, or 0 if there is no answer. Then SQLite is left to itself.
+func (c *conn) pragmaNumber(name string) int {
+	defer c.engine.SetInterrupt(c.engine.SetInterrupt(context.Background()))
+	answer, _ := c.ask("PRAGMA " + name)
+	n, _ := strconv.Atoi(strings.Join(answer, ""))
+	return n
+}
