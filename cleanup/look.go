@@ -278,14 +278,15 @@ func (found *findings) report() *Report {
 		Unreadable: found.unreadable, OtherFilesystems: found.otherFilesystems,
 	}
 	for _, e := range found.entries {
-		switch d := e.Database; {
+		switch {
 		case e.Action == "":
 		case e.loneSidecar && e.State != InUse && e.State != Unknown:
+			d := e.Database
 			d.Path += sidecar.Suffix
 			d.PathBytes = pathBytes(d.Path)
 			r.LoneSidecars = append(r.LoneSidecars, d)
 		default:
-			r.Databases = append(r.Databases, d)
+			r.Databases = append(r.Databases, e.Database)
 		}
 	}
 	return r

@@ -257,10 +257,12 @@ func (w *walker) list(t task) (candidates []candidate, subdirs []task, err error
 			return nil, nil, err
 		}
 	}
-	families := map[string]family.Set{}
+	var families map[string]family.Set
 	for err == nil && w.ctx.Err() == nil {
 		var entries []fs.DirEntry
-		entries, err = dir.List()
+		if entries, err = dir.List(); families == nil {
+			families = make(map[string]family.Set, len(entries))
+		}
 		for _, entry := range entries {
 			if name := entry.Name(); family.IsDraft(name) && entry.Type().IsRegular() {
 				w.locked(func() { w.found.drafts = append(w.found.drafts, dir.Join(name)) })

@@ -65,7 +65,8 @@ func (s Set) Has(m Member) bool { return s&(1<<m) != 0 }
 
 // Split returns the database that a name would belong to, and as what.
 func Split(name string) (db string, as Set) {
-	if dash := strings.LastIndexByte(name, '-'); dash > 0 {
+	tail := max(1, len(name)-len(spareSuffix)) // no suffix is longer, and a database's name is not empty
+	if dash := tail + strings.LastIndexByte(name[min(tail, len(name)):], '-'); dash >= tail {
 		db, suffix := name[:dash], name[dash:]
 		if suffix == sidecar.Suffix {
 			return db, HasSidecar

@@ -164,10 +164,13 @@ type cursor struct {
 
 func number[T ~int | ~int64 | ~uint8 | ~uint64](c *cursor, size int, v *T) {
 	var word [8]byte
-	if c.store {
+	switch {
+	case c.store:
 		binary.LittleEndian.PutUint64(word[:], uint64(*v))
 		copy(c.b, word[:size])
-	} else {
+	case len(c.b) >= len(word): // reading too much and masking it is several times as fast as a copy
+		*v = T(binary.LittleEndian.Uint64(c.b) & (1<<(8*size) - 1))
+	default:
 		copy(word[:size], c.b)
 		*v = T(binary.LittleEndian.Uint64(word[:]))
 	}
