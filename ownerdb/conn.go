@@ -33,6 +33,7 @@ type conn struct {
 	turn         turnState
 	set          settings
 	kept         keptRead
+	walLimited   bool
 	walPages     int          // the WAL's length after a commit that checkpointIfDue has yet to see
 	readingSince atomic.Int64 // the peers' era in which its transaction began, or 0
 	altered      bool         // it may have a setting, a temporary table or an attachment of its own

@@ -12,12 +12,6 @@ import (
 	"github.com/ownerdb/ownerdb/ownerdb/internal/heap"
 )
 
-// walLimit is the size to which a WAL is cut back when it starts over. SQLite
-// checkpoints at about half of it, so ordinary work never has to regrow one.
-const walLimit = 8 << 20
-
-var setWALLimit = fmt.Sprint("PRAGMA journal_size_limit=", walLimit)
-
 func openEngine(ctx context.Context, uri string) (*sqlite3.Conn, error) {
 	engine, err := heap.Open(ctx, uri)
 	if errors.Is(err, heap.ErrNoSpace) {
@@ -44,6 +38,7 @@ func (c *conn) open(interrupt context.Context) (err error) {
 		return err
 	}
 	if hook := c.pool.onConnect; hook != nil {
+		c.limitWAL()
 		c.forgetSettings()
 		if err := hook(c.engine); err != nil {
 			return fmt.Errorf("ownerdb: OnConnect: %w", err)
@@ -53,12 +48,25 @@ func (c *conn) open(interrupt context.Context) (err error) {
 	if !c.pool.proven.Load() {
 		// SQLite opens any file. Reading its header now keeps a lifetime off
 		// a file that is no database.
-		if _, err := c.ask("PRAGMA schema_version"); err != nil {
+		if err := c.readHeader(); err != nil {
 			return err
 		}
 	}
 	c.altered = false
 	return nil
+}
+
+// readHeader loads the schema too if it can, which saves the first query a transaction.
+func (c *conn) readHeader() error {
+	if len(c.pool.config.Pragmas) == 0 && c.pool.onConnect == nil { // else it may be loaded already
+		needsSchema, _, err := c.engine.Prepare("PRAGMA cache_size")
+		finalize(needsSchema)
+		if err == nil || errors.Is(err, sqlite3.BUSY) {
+			return err
+		}
+	}
+	_, err := c.ask("PRAGMA schema_version") // a damaged schema must not keep the program from mending it
+	return err
 }
 
 // configure replaces the engine's defaults with those of a usual SQLite build.
@@ -75,9 +83,6 @@ func (c *conn) configure() error {
 		set(sqlite3.DBCONFIG_DQS_DML, config.QuotedStrings),
 		set(sqlite3.DBCONFIG_DEFENSIVE, config.Defensive),
 		c.engine.BusyTimeout(config.BusyTimeout))
-	if err == nil {
-		err = c.engine.Exec(setWALLimit)
-	}
 	if err == nil && config.Defensive {
 		// A shadow table is protected only if its module is there.
 		err = c.loadExtensions()

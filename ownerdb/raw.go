@@ -55,6 +55,7 @@ func (c *conn) lend() (engine *sqlite3.Conn, err error) {
 	finalize(c.kept.holder)
 	c.kept.holder = nil
 	c.releaseTurn() // the driver will not see the transaction end
+	c.limitWAL()
 	c.forgetSettings()
 	c.lent, c.altered = true, true
 	c.cache.suspect()

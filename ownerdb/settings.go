@@ -18,6 +18,7 @@ type settings struct {
 
 func (c *conn) settings() *settings {
 	if !c.set.known {
+		c.limitWAL()
 		c.set = settings{
 			known:           true,
 			busyTimeout:     time.Duration(c.pragmaNumber("busy_timeout")) * time.Millisecond,
@@ -45,4 +46,16 @@ func (c *conn) pragmaNumber(name string) int {
 	answer, _ := c.ask("PRAGMA " + name)
 	n, _ := strconv.Atoi(strings.Join(answer, ""))
 	return n
+}
+
+// walLimit is the size to which a WAL is cut back when it starts over. SQLite
+// checkpoints at about half of it, so ordinary work never has to regrow one.
+const walLimit = 8 << 20
+
+// limitWAL comes before the first write, and before the program gets to read or change the limit.
+// A connection that only reads is spared the statement.
+func (c *conn) limitWAL() {
+	if !c.walLimited {
+		c.walLimited = c.pragmaNumber("journal_size_limit="+strconv.Itoa(walLimit)) == walLimit
+	}
 }

@@ -102,6 +102,8 @@ func (c *conn) beforePragma(name string) {
 		c.cache.deferred = true
 	case "busy_timeout", "query_only", "wal_autocheckpoint":
 		c.forgetSettings()
+	case "journal_size_limit":
+		c.limitWAL()
 	case "wal_checkpoint":
 		c.endKeptReads()
 	}

@@ -250,7 +250,8 @@ func TestTheWALShrinksAfterASlowReader(t *testing.T) {
 	if size := must(os.Stat(path + "-wal")).Size(); size > 8<<20 {
 		t.Errorf("after a large commit, the WAL has %d bytes", size)
 	}
-	expect(t, single(t, path+"?_pragma=journal_size_limit(-1)"), "-1", "PRAGMA journal_size_limit")
+	expect(t, single(t, path), "8388608", "PRAGMA journal_size_limit")
+	expect(t, single(t, path+"?_pragma=journal_size_limit(-1)"), "-1", "DELETE FROM t; PRAGMA journal_size_limit")
 }
 
 func TestACopyFromOrToNothingIsRefused(t *testing.T) {
@@ -296,4 +297,19 @@ func TestAMissingTemporaryFolderIsExplained(t *testing.T) {
 	expectError(t, err, missing)
 	expectError(t, err, "temp_store")
 	exec(t, db, "PRAGMA temp_store(memory); "+spills)
+}
+
+func TestADatabaseWithADamagedSchemaOpensAndCanBeMended(t *testing.T) {
+	path := newTable(t)
+	exec(t, single(t, path), "PRAGMA writable_schema=1; UPDATE sqlite_schema SET sql = 'CREATE TABLE t(a'")
+	db := single(t, path)
+	expectError(t, errorOf(db.Exec("SELECT a FROM t")), "malformed")
+	exec(t, db, "PRAGMA writable_schema=1; UPDATE sqlite_schema SET sql = sql || ')'")
+	expect(t, single(t, path), "", "SELECT a FROM t")
+}
+
+func TestANewDatabaseTakesItsEncodingAndPageSizeFromSQL(t *testing.T) {
+	path := tempPath(t)
+	exec(t, single(t, path), "PRAGMA encoding='UTF-16le'; PRAGMA page_size=8192; PRAGMA auto_vacuum=1; CREATE TABLE t(a)")
+	expect(t, single(t, path), "UTF-16le 8192 1", "SELECT * FROM pragma_encoding, pragma_page_size, pragma_auto_vacuum")
 }

@@ -70,8 +70,8 @@ func (f *file) ReadAt(p []byte, off int64) (int, error) { return f.reader.ReadAt
 // readerOf returns the reader of a database or WAL. A VFS underneath may change what it reads, so only the
 // engine's own files share their pages.
 func (w *wrapper) readerOf(base engine.File, pages *reread.Shared) *reread.Reader {
-	if plain, ok := base.(interface{ Fd() uintptr }); ok && w.VFS == engine.Find("") {
-		return reread.New(base, int(plain.Fd()), pages)
+	if open, ok := base.(interface{ Fd() uintptr }); ok && w.plain() {
+		return reread.New(base, int(open.Fd()), pages)
 	}
 	return reread.New(base, 0, nil)
 }

@@ -75,15 +75,24 @@ func (o *Owner) Hold(ctx context.Context, path string, readOnly bool) error {
 	if readOnly {
 		access = osfile.Read
 	}
-	if _, err = o.join(ctx, path, access, nil, nil); errors.Is(err, fs.ErrNotExist) {
+	resolved := func(path string) (string, error) { return path, nil }
+	if _, err = o.join(ctx, wanted{path: path, resolve: resolved, access: access}, nil); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	return err
 }
 
-// join makes sure that the owner holds the database at path, and counts the file that open opens under that claim.
-// A database that it creates is no wider than like, if that is set.
-func (o *Owner) join(ctx context.Context, path string, access osfile.Access, like *osfile.Info, open func(*holding) error) (*holding, error) {
+// wanted is a database that an owner is to hold.
+type wanted struct {
+	path    string
+	resolve func(path string) (string, error) // follows its symbolic links
+	access  osfile.Access
+	like    *osfile.Info // if set, a database that is created is no wider than this
+}
+
+// join makes sure that the owner holds a database, and counts the file that open, if it is set, opens under that claim.
+func (o *Owner) join(ctx context.Context, db wanted, open func(*holding) error) (*holding, error) {
+	path, access := db.path, db.access
 	start := time.Now()
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -112,14 +121,11 @@ func (o *Owner) join(ctx context.Context, path string, access osfile.Access, lik
 		if open != nil {
 			request.Connections = 1
 		}
-		var err error
-		resolved := path
-		if open != nil { // Hold has resolved its own
-			if resolved, err = osfile.Resolve(path); err != nil {
-				return nil, err
-			}
+		resolved, err := db.resolve(path)
+		if err != nil {
+			return nil, err
 		}
-		if c, err = acquire(ctx, path, resolved, request, like); err != nil {
+		if c, err = acquire(ctx, path, resolved, request, db.like); err != nil {
 			return nil, err
 		}
 	}

@@ -16,7 +16,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ncruces/go-sqlite3"
 	"github.com/ncruces/go-sqlite3/util/vfsutil"
@@ -41,6 +43,8 @@ type wrapper struct {
 	engine.VFS
 	onDisk func() bool
 	owner  *Owner // nil: each URI speaks for itself
+
+	justResolved atomic.Pointer[string] // see resolve
 }
 
 func newWrapper(base engine.VFS) *wrapper {
@@ -61,6 +65,9 @@ func (w *wrapper) FullPathname(name string) (path string, err error) {
 	const tries = 5 // each failure takes a creation and a removal within microseconds
 	for range tries {
 		if path, err = w.fullPathname(name); !errors.Is(err, fs.ErrNotExist) {
+			if err == nil && path == name && runtime.GOOS != "windows" && w.plain() {
+				w.justResolved.Store(&path)
+			}
 			return path, err
 		}
 	}
@@ -71,6 +78,17 @@ func (w *wrapper) FullPathname(name string) (path string, err error) {
 	}
 	return path, err
 }
+
+// resolve returns a database's path without symbolic links. Usually FullPathname has just found that it has none.
+func (w *wrapper) resolve(path string) (string, error) {
+	if just := w.justResolved.Swap(nil); just != nil && *just == path {
+		return path, nil
+	}
+	return osfile.Resolve(path)
+}
+
+// plain reports whether the VFS underneath is the engine's own, which uses the system's files as they are.
+func (w *wrapper) plain() bool { return w.VFS == engine.Find("") }
 
 // Open serves temporary files. The engine opens everything else with OpenFilename.
 func (w *wrapper) Open(name string, flags engine.OpenFlag) (engine.File, engine.OpenFlag, error) {
@@ -127,7 +145,7 @@ func (w *wrapper) OpenFilename(name *engine.Filename, flags engine.OpenFlag) (en
 	}
 	f := &file{owner: owner, connection: connectionOf(name)}
 	var baseErr error
-	f.claim, err = owner.join(context.Background(), path, access, narrowest(f.connection), func(c *holding) error {
+	f.claim, err = owner.join(context.Background(), wanted{path, w.resolve, access, narrowest(f.connection)}, func(c *holding) error {
 		if c.unwritable {
 			flags = readOnly(flags)
 		}
