@@ -199,7 +199,7 @@ func (o *Owner) holdsAt(path string) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	c := o.current
-	return c != nil && o.request.Plain && path == c.resolved && c.covers(path)
+	return c != nil && path == c.resolved && c.covers(path)
 }
 
 // lost returns a [*MovedError] if the pool's database is no longer under its name.

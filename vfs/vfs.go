@@ -59,15 +59,13 @@ var opening sync.Map
 
 // FullPathname tries again where the engine finds the file, and then fails because cleanup has just removed it.
 func (w *wrapper) FullPathname(name string) (path string, err error) {
-	if w.owner != nil && w.owner.holdsAt(name) {
-		return name, nil // the engine would look at each folder on the way
+	if w.isResolved(name) {
+		w.justResolved.Store(&name)
+		return name, nil
 	}
 	const tries = 5 // each failure takes a creation and a removal within microseconds
 	for range tries {
 		if path, err = w.fullPathname(name); !errors.Is(err, fs.ErrNotExist) {
-			if err == nil && path == name && runtime.GOOS != "windows" && w.plain() {
-				w.justResolved.Store(&path)
-			}
 			return path, err
 		}
 	}
@@ -77,6 +75,18 @@ func (w *wrapper) FullPathname(name string) (path string, err error) {
 		}
 	}
 	return path, err
+}
+
+// isResolved reports whether name is a full path without symbolic links, in less time than the engine would take.
+func (w *wrapper) isResolved(name string) bool {
+	if !w.plain() || !filepath.IsAbs(name) || runtime.GOOS == "windows" {
+		return false
+	}
+	if w.owner != nil && w.owner.holdsAt(name) {
+		return true
+	}
+	resolved, err := osfile.Resolve(name)
+	return err == nil && resolved == name
 }
 
 // resolve returns a database's path without symbolic links. Usually FullPathname has just found that it has none.
