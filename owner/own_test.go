@@ -92,6 +92,9 @@ func TestClaimsBesideAConnectionLeaveNoPileOfDescriptors(t *testing.T) {
 	for range 200 {
 		own(t, db, owner.Options{}).Release()
 	}
+	last := own(t, db, owner.Options{})
+	time.Sleep(100 * time.Millisecond) // meanwhile no descriptor waits to be closed, so nothing looks at any
+	last.Release()
 	info, _ := osfile.Anywhere.Stat(db)
 	count := func() int {
 		open, _, err := osfile.Descriptors()

@@ -59,6 +59,7 @@ func Close(f *osfile.File) {
 	info, _ := f.StatWithoutTimes()
 	parked.Lock()
 	defer parked.Unlock()
+	defer scheduleRecheck()
 	if parked.byID == nil {
 		parked.byID = map[osfile.ID]*parkedFile{}
 	}
@@ -77,7 +78,6 @@ func Close(f *osfile.File) {
 	if parked.descriptors <= fewDescriptors || parked.unlisted >= closesPerListing {
 		closeParked()
 	}
-	scheduleRecheck()
 }
 
 func (p *parkedFile) stillWaits(id osfile.ID) bool {
