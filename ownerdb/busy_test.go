@@ -241,3 +241,26 @@ func TestAMappedFileThatIsCutShortIsAnError(t *testing.T) {
 		}
 	}
 }
+
+func TestABusyWALIsNotCutBackOnlyToGrowAgain(t *testing.T) {
+	path := newTable(t)
+	size := func() int64 { return must(os.Stat(path + "-wal")).Size() }
+	db := single(t, path+bothModes[0]+"&_sync=off")
+	// Readers that overlap each commit keep the WAL from starting over, as a busy pool's writers do.
+	stranger := must(sqlite3.Open(path))
+	defer stranger.Close()
+	check(t, stranger.Exec("BEGIN; SELECT 1 FROM t"))
+	const write = "REPLACE INTO t(rowid, a) VALUES (1, randomblob(4200000))" // a checkpoint's worth
+	for exec(t, db, write); size() < 28e6; exec(t, db, write) {
+		check(t, stranger.Exec("COMMIT; BEGIN; SELECT 1 FROM t"))
+	}
+	check(t, stranger.Exec("COMMIT"))
+	exec(t, db, write)
+	exec(t, db, "INSERT INTO t VALUES (1)")
+	spared := size()
+	exec(t, db, write)
+	exec(t, db, "INSERT INTO t VALUES (1)")
+	if spared < 32e6 || size() > 8<<20 {
+		t.Errorf("the WAL had %d bytes while it was busy, and has %d afterwards", spared, size())
+	}
+}

@@ -65,9 +65,9 @@ func (c *conn) checkpointIfDue() {
 		return
 	}
 	c.outlastReaders()
-	// If neither a slow reader nor a large commit has made it long, it is about to grow as long again.
+	// Unless a slow reader or a large commit has made it long, it is about to grow as long again.
 	if !stuck && pages < lastAt+2*every && c.main != nil {
-		c.main.SpareWAL(walLimit)
+		c.main.SpareWAL(walLimit, longWAL*5/4)
 	}
 }
 

@@ -94,9 +94,9 @@ func (c *conn) leave(ctx context.Context, err *error) {
 	c.settle(ctx, recover(), err)
 }
 
-// leaveMidway is all that leave comes to after a step that went well, on a connection that is
+// leaveQuickly is all that leave comes to after a step that went well, on a connection that is
 // not lent and has no turn. A scan does this for each row, and the whole of leave would cost it 4%.
-func (c *conn) leaveMidway() {
+func (c *conn) leaveQuickly() {
 	c.running, c.began, c.tx.givenUp = nil, false, false
 	debug.SetPanicOnFault(c.faults)
 	c.mu.Unlock()

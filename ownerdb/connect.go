@@ -58,7 +58,7 @@ func (c *conn) open(interrupt context.Context) (err error) {
 
 // readHeader loads the schema too if it can, which saves the first query a transaction.
 func (c *conn) readHeader() error {
-	if len(c.pool.config.Pragmas) == 0 && c.pool.onConnect == nil { // else it may be loaded already
+	if len(c.pool.config.Pragmas) == 0 && c.pool.onConnect == nil { // with the schema loaded already, this would read nothing
 		needsSchema, _, err := c.engine.Prepare("PRAGMA cache_size")
 		finalize(needsSchema)
 		if err == nil || errors.Is(err, sqlite3.BUSY) {

@@ -3,6 +3,8 @@ package ownerdb
 import (
 	"maps"
 	"slices"
+	"testing"
+	"time"
 )
 
 // KeepsRead reports whether a connection of the pool has kept a read transaction.
@@ -15,4 +17,11 @@ func KeepsRead(db *DB) bool {
 		defer c.mu.Unlock()
 		return c.kept.open
 	})
+}
+
+// KeepReadsLonger makes writes count as repeated on a slow machine too, until the test ends.
+func KeepReadsLonger(t *testing.T) {
+	usual := keepReadFor
+	keepReadFor = 200 * time.Millisecond
+	t.Cleanup(func() { keepReadFor = usual })
 }

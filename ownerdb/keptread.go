@@ -1,6 +1,7 @@
 package ownerdb
 
 import (
+	"errors"
 	"time"
 
 	"github.com/ncruces/go-sqlite3"
@@ -8,8 +9,8 @@ import (
 	"github.com/ownerdb/ownerdb/ownerdb/internal/sqltext"
 )
 
-// keepReadFor is the longest that a read transaction is kept for further queries.
-const keepReadFor = time.Millisecond
+// keepReadFor is the longest that a read transaction is kept for further queries. Only tests change it.
+var keepReadFor = time.Millisecond
 
 // A keptRead is a read transaction in WAL mode that outlasts its query, since
 // taking and dropping the read lock is half the cost of a small one.
@@ -37,7 +38,9 @@ func (c *conn) prepareRead(s *statement) {
 	// No reusable query was compiled with another database attached, which the header says nothing of.
 	plain := s.reusable && s.readOnly && s.source[0].Kind == sqltext.Data && c.main != nil && !c.lent
 	if !plain || !k.open && !c.engine.GetAutocommit() {
-		if !c.writesAgain(s) {
+		if c.repeatsWrite(s) && c.turn.ticket.TakeAgain() {
+			c.keepReadForWrite()
+		} else {
 			c.endKeptRead()
 		}
 		return
@@ -61,30 +64,39 @@ func (c *conn) prepareRead(s *statement) {
 	}
 }
 
-// writesAgain reports whether s repeats a quick write that this connection has just made, with no peer's in between.
-// If so it takes the turn and keeps a read transaction, which saves the write two of its four system calls on locks.
-//
-// Such a write needs no look at the header. If another process has committed, SQLite refuses it, and retry starts it afresh.
-// Its own commit changes the header, so the next query ends the transaction.
-func (c *conn) writesAgain(s *statement) bool {
+// repeatsWrite notes a write outside a transaction, BEGIN IMMEDIATE among them, and reports whether
+// the connection has just made the same one in WAL mode, and quickly.
+func (c *conn) repeatsWrite(s *statement) bool {
 	k := &c.kept
 	if c.turn.held != notHeld || s.readOnly || !s.reusable || c.lent || !c.engine.GetAutocommit() {
 		return false
 	}
 	last, lastAt := k.write, k.writeAt
 	k.write, k.writeAt = s, time.Now()
-	// A long write is better off without: beside another statement, SQLite journals it for a partial rollback.
-	if s != last || k.writeAt.Sub(lastAt) >= keepReadFor/4 || !c.inWAL() || !c.writesMain(s) || c.settings().queryOnly {
+	if s != last || k.writeAt.Sub(lastAt) >= keepReadFor/4 || !c.inWAL() || !c.writesMain(s) {
 		return false
 	}
-	if !c.turn.ticket.TakeAgain() {
-		return false
-	}
+	// A WAL hook of the program's own could not checkpoint inside a read transaction.
+	return !c.settings().queryOnly && c.set.checkpointEvery > 0
+}
+
+// keepReadForWrite is for a repeated write that has got the turn, with no peer's write in between.
+// A read transaction saves it two of its four system calls on locks.
+//
+// The write needs no look at the header: if another process has committed, SQLite refuses it.
+// Its own commit changes the header, so the next query ends the transaction.
+func (c *conn) keepReadForWrite() {
 	c.turn.held = taken
 	if c.engine.TxnState("") == sqlite3.TXN_NONE {
 		c.beginKeptRead()
 	}
-	return true
+}
+
+// keptReadInTheWay reports whether a write that has failed with err, and been rolled back, may succeed without the kept
+// transaction. In one, SQLite does not wait for another process, and a large write needs a temporary file for its journal.
+func (c *conn) keptReadInTheWay(s *statement, err error) bool {
+	return c.kept.open && !s.readOnly &&
+		(errors.Is(err, sqlite3.BUSY) || errors.Is(err, sqlite3.IOERR_GETTEMPPATH) || errors.Is(err, sqlite3.FULL))
 }
 
 // beginKeptRead leaves it to the query to report a failure.

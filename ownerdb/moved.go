@@ -12,7 +12,7 @@ type ownedFile interface {
 	KnownMoved() bool
 	Identity() any
 	WALIndex() uint32
-	SpareWAL(size int64)
+	SpareWAL(cut, longest int64)
 }
 
 // fileOf returns the file of a schema, or nil if it has none that is owned.

@@ -3,6 +3,8 @@ package ownerdb_test
 import (
 	"errors"
 	"os"
+	"path/filepath"
+	"strconv"
 	"sync"
 	"testing"
 
@@ -15,22 +17,8 @@ import (
 
 const addOne = "UPDATE t SET a = a + 1"
 
-// writeUntilKept returns how many writes it took for the connection to be left with a transaction.
-func writeUntilKept(t *testing.T, db *ownerdb.DB) (writes int) {
-	t.Helper()
-	eventually(t, func() bool {
-		for range 100 {
-			exec(t, db, addOne)
-			if writes++; ownerdb.KeepsRead(db) {
-				return true
-			}
-		}
-		return false
-	})
-	return writes
-}
-
 func TestARepeatedWriteBuildsOnEveryOtherCommit(t *testing.T) {
+	ownerdb.KeepReadsLonger(t)
 	path := newTable(t)
 	db, peer := single(t, path+bothModes[0]+patient), single(t, path+bothModes[0]+patient)
 	stranger := must(sqlite3.Open("file:" + path + "?_pragma=busy_timeout(60000)&_pragma=synchronous(off)"))
@@ -49,11 +37,11 @@ func TestARepeatedWriteBuildsOnEveryOtherCommit(t *testing.T) {
 				check(t, <-done)
 			},
 		} {
-			want += writeUntilKept(t, db)
+			want += repeatUntilKept(t, db, addOne)
 			other()
 			exec(t, db, addOne)
 			want += 2
-			want += writeUntilKept(t, db)
+			want += repeatUntilKept(t, db, addOne)
 			var seen, seenByPeer int
 			check(t, errors.Join(peer.QueryRow("SELECT a FROM t").Scan(&seenByPeer), db.QueryRow("SELECT a FROM t").Scan(&seen)))
 			if seen != want || seenByPeer != want {
@@ -61,26 +49,75 @@ func TestARepeatedWriteBuildsOnEveryOtherCommit(t *testing.T) {
 			}
 		}
 	}
-	writeUntilKept(t, db)
+	repeatUntilKept(t, db, addOne)
 	_, _, err := stranger.WALCheckpoint("main", sqlite3.CHECKPOINT_TRUNCATE)
 	check(t, err)
 }
 
-func TestARepeatedWriteThatFailsChangesNothing(t *testing.T) {
-	db := single(t, tempPath(t)+bothModes[0])
-	exec(t, db, "CREATE TABLE t(a UNIQUE)")
-	for i := range 200 {
-		first := 2 * i
-		for _, second := range []int{0, first + 1} {
-			if _, err := db.Exec("INSERT INTO t VALUES (?), (?)", first, second); (err == nil) != (second != 0) {
-				t.Fatalf("%d and %d: %v", first, second, err)
+// repeatUntilKept runs a write until its connection keeps a read transaction, and returns how often.
+func repeatUntilKept(t *testing.T, db *ownerdb.DB, query string, args ...any) (writes int) {
+	t.Helper()
+	eventually(t, func() bool {
+		for range 100 {
+			exec(t, db, query, args...)
+			if writes++; ownerdb.KeepsRead(db) {
+				return true
 			}
 		}
+		return false
+	})
+	return writes
+}
+
+func TestARepeatedWriteThatFailsChangesNothing(t *testing.T) {
+	ownerdb.KeepReadsLonger(t)
+	db := single(t, tempPath(t)+bothModes[0])
+	exec(t, db, "CREATE TABLE t(a NOT NULL)")
+	const insert = "INSERT INTO t VALUES (1), (?)"
+	writes := 0
+	for range 20 {
+		writes += repeatUntilKept(t, db, insert, 1)
+		expectError(t, errorOf(db.Exec(insert, nil)), "NOT NULL")
 	}
-	expect(t, db, "400 399", "SELECT count(*), max(a) FROM t")
+	expect(t, db, strconv.Itoa(2*writes), "SELECT count(*) FROM t")
+}
+
+func TestARepeatedWriteThatTurnsOutLargeNeedsNoTemporaryFolder(t *testing.T) {
+	ownerdb.KeepReadsLonger(t)
+	db := single(t, tempPath(t)+bothModes[0])
+	exec(t, db, `CREATE TABLE t(g, n NOT NULL, pad); CREATE INDEX i ON t(g);
+		INSERT INTO t SELECT value > 1, 0, randomblob(500) FROM generate_series(1, 1001)`)
+	t.Setenv("SQLITE_TMPDIR", filepath.Join(t.TempDir(), "missing"))
+	const update = "UPDATE t SET n = n + 1 WHERE g = ?"
+	for range 10 {
+		repeatUntilKept(t, db, update, 0)
+		exec(t, db, update, 1)
+	}
+	expect(t, db, "10000", "SELECT sum(n) FROM t WHERE g = 1")
+}
+
+func TestTheProgramsOwnHookCanCheckpointAfterARepeatedWrite(t *testing.T) {
+	ownerdb.KeepReadsLonger(t)
+	path := newTable(t)
+	db := open(t, path+bothModes[0]+"&_sync=off", ownerdb.Options{OnConnect: func(c *sqlite3.Conn) error {
+		c.WALHook(func(c *sqlite3.Conn, schema string, pages int) (err error) {
+			if pages >= 100 {
+				_, _, err = c.WALCheckpoint(schema, sqlite3.CHECKPOINT_PASSIVE)
+			}
+			return err
+		})
+		return nil
+	}})
+	for range 1000 {
+		exec(t, db, "INSERT INTO t VALUES (1)")
+	}
+	if size := must(os.Stat(path + "-wal")).Size(); size > 1<<20 {
+		t.Errorf("the WAL has grown to %d bytes", size)
+	}
 }
 
 func TestARepeatedWriteLetsTheWALStartOver(t *testing.T) {
+	ownerdb.KeepReadsLonger(t)
 	for writers, most := range map[int]int64{1: 200_000, 8: 2 << 20} {
 		path := newTable(t)
 		db := open(t, path+bothModes[0]+"&_sync=off&_pragma=wal_autocheckpoint(20)", ownerdb.Options{})

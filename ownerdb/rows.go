@@ -138,10 +138,10 @@ func (r *rows) Next(dest []driver.Value) error {
 
 func (r *rows) step(dest []driver.Value) (err error) {
 	c, s := r.c, r.s
-	midway := false
+	nothingToSettle := false
 	defer func() {
-		if midway {
-			c.leaveMidway()
+		if nothingToSettle {
+			c.leaveQuickly()
 			return
 		}
 		defer c.mu.Unlock()
@@ -168,7 +168,7 @@ func (r *rows) step(dest []driver.Value) (err error) {
 	if err != nil {
 		c.undo(s)
 	}
-	midway = err == nil && c.turn.held == notHeld && !c.lent
+	nothingToSettle = err == nil && c.turn.held == notHeld && !c.lent
 	return err
 }
 

@@ -199,7 +199,7 @@ func (c *conn) retry(s *statement, err error) (bool, error) {
 		err = s.Err()
 		return row
 	}
-	if c.kept.open && !s.readOnly && errors.Is(err, sqlite3.BUSY) { // see writesAgain
+	if c.keptReadInTheWay(s, err) {
 		c.endKeptRead()
 		c.noteReading()
 		if row := again(); err == nil {

@@ -22,13 +22,17 @@ func (w *wal) Sync(flags engine.SyncFlag) error {
 	return w.File.Sync(flags)
 }
 
-// SpareWAL makes the next cut of the WAL to the given size, by any connection under the claim, do nothing.
-// Package ownerdb asks for that when the WAL would only have to grow again.
-func (f *file) SpareWAL(size int64) { f.claim.sparedCut.Store(size) }
+type sparing struct{ cut, longest int64 }
+
+// SpareWAL makes the next cut of the WAL, by any connection under the claim, do nothing if it is to the size cut
+// and the WAL has no more than longest bytes. Package ownerdb asks for that when the WAL would only have to grow again.
+func (f *file) SpareWAL(cut, longest int64) { f.claim.spared.Store(&sparing{cut, longest}) }
 
 func (w *wal) Truncate(size int64) error {
-	if spared := w.db.claim.sparedCut.Swap(0); size > 0 && size == spared {
-		return nil
+	if spared := w.db.claim.spared.Swap(nil); spared != nil && size == spared.cut {
+		if length, err := w.Size(); err == nil && length <= spared.longest {
+			return nil
+		}
 	}
 	return w.File.Truncate(size)
 }

@@ -29,7 +29,7 @@ type holding struct {
 	unwritable bool
 
 	pages, walPages reread.Shared
-	sparedCut       atomic.Int64 // see SpareWAL
+	spared          atomic.Pointer[sparing] // see SpareWAL
 
 	moved   atomic.Bool // as last seen
 	keptMu  sync.Mutex

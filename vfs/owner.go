@@ -195,8 +195,11 @@ func (o *Owner) unregister() {
 }
 
 // holdsAt reports whether path, just as it is written, is the full name of the database that the owner holds.
+// It does not wait behind a connection that is waiting for a fence, since only join counts such time.
 func (o *Owner) holdsAt(path string) bool {
-	o.mu.Lock()
+	if !o.mu.TryLock() {
+		return false
+	}
 	defer o.mu.Unlock()
 	c := o.current
 	return c != nil && path == c.resolved && c.covers(path)

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ncruces/go-sqlite3"
 	engine "github.com/ncruces/go-sqlite3/vfs"
@@ -210,4 +212,25 @@ func ExampleWrap() {
 	entries, _ := os.ReadDir(dir)
 	fmt.Println(entries[1].Name())
 	// Output: app.db-owner
+}
+
+// A connection counts its wait for a fence from when it asks to join. So it must not be held up before that.
+func TestAPathIsResolvedWhileItsOwnerWaitsForAFence(t *testing.T) {
+	db := filepath.Join(testdb.Dir(t), "a.db")
+	conn := open(t, db, "vfs=ownerdb")
+	testdb.Must(t, errors.Join(conn.Exec("CREATE TABLE t(a)"), conn.Close()))
+	guard, err := cleanup.Fence(t.Context(), []string{db}, cleanup.CheckOptions{})
+	testdb.Must(t, err)
+	owner, err := vfs.NewOwner(nil, vfs.Options{Wait: time.Hour})
+	testdb.Must(t, err)
+	held := make(chan error)
+	go func() { held <- owner.Hold(t.Context(), db, false) }()
+	for stacks := make([]byte, 1<<20); !strings.Contains(string(stacks[:runtime.Stack(stacks, true)]), "claim.Acquire("); {
+		time.Sleep(time.Millisecond)
+	}
+	if path, err := engine.Find(owner.VFS()).FullPathname(db); path != db {
+		t.Errorf("got %q and %v", path, err)
+	}
+	guard.Release()
+	testdb.Must(t, errors.Join(<-held, owner.Close()))
 }

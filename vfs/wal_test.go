@@ -53,20 +53,20 @@ func TestASparedWALIsCutBackTheNextTime(t *testing.T) {
 	testdb.Must(t, err)
 	sparing, _ := vfsutil.UnwrapFile[interface {
 		engine.File
-		SpareWAL(int64)
+		SpareWAL(cut, longest int64)
 	}](file.(engine.File))
 	for _, c := range []struct {
-		spare int64
-		cut   bool
-	}{{100000, false}, {0, true}, {8 << 20, true}} {
+		spare, longest int64
+		cut            bool
+	}{{100000, 2e6, false}, {0, 0, true}, {8 << 20, 2e6, true}, {100000, 5e5, true}} {
 		if c.spare > 0 {
-			sparing.SpareWAL(c.spare)
+			sparing.SpareWAL(c.spare, c.longest)
 		}
 		testdb.Must(t, conn.Exec("INSERT INTO t VALUES (zeroblob(1000000)); PRAGMA wal_checkpoint; INSERT INTO t VALUES (1)"))
 		info, err := os.Stat(db + "-wal")
 		testdb.Must(t, err)
 		if cut := info.Size() == 100000; cut != c.cut {
-			t.Errorf("sparing %d leaves %d bytes", c.spare, info.Size())
+			t.Errorf("%+v leaves %d bytes", c, info.Size())
 		}
 	}
 }

@@ -97,8 +97,11 @@ func (r *Reader) copyAt(p []byte, off int64) (done bool) {
 	// Past the end of the file, or where the disk fails, the copy faults. The ordinary read then says why.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() { _ = recover() }()
+	// In the file's last page, what lies past the end does not fault but reads as zeros. So what ends in one is not trusted.
+	if m.data[off+int64(len(p))-1] == 0 {
+		return false
+	}
 	copy(p, m.data[off:])
-	// In the file's last page, what lies past the end does not fault but reads as zeros.
 	return p[len(p)-1] != 0
 }
 
