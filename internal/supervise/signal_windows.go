@@ -28,12 +28,8 @@ func Terminate(p *os.Process) error {
 
 var resumeProcess = windows.NewLazySystemDLL("ntdll.dll").NewProc("NtResumeProcess")
 
-// No witness is needed: the console sends Ctrl-C to every process that is attached to it.
-type witness struct{}
-
-func (*witness) start()                   {}
-func (*witness) stop()                    {}
-func (*witness) broadcast(os.Signal) bool { return true }
+// The console sends Ctrl-C to every process that is attached to it.
+func broadcast(os.Signal) bool { return true }
 
 // tie puts the suspended child in a job that ends it when the job's last handle closes, which is this process's,
 // and lets it run. After untie, what the child has left running goes on.

@@ -46,15 +46,10 @@ func (c *Child) Wait(ctx context.Context, signals <-chan os.Signal) (int, error)
 	defer c.untie()
 	done := make(chan error, 1)
 	go func() { done <- c.cmd.Wait() }()
-	var terminal witness
-	if signals != nil {
-		terminal.start()
-		defer terminal.stop()
-	}
 	for {
 		select {
 		case signal := <-signals:
-			if !terminal.broadcast(signal) {
+			if !broadcast(signal) {
 				_ = c.cmd.Process.Signal(signal)
 			}
 		case <-ctx.Done():

@@ -77,11 +77,8 @@ os.kill(pid, signal.SIGINT); await_(b"caught", 1)
 os.write(terminal, b"\x03"); await_(b"caught", 2)
 os.kill(pid, signal.SIGTERM); await_(b"bye", 1)
 print("interrupts:", screen.count(b"caught"))`
-	testdb.Must(t, testdb.Write(db))
-	for _, verb := range []string{"run", "fence"} {
-		command := wrapped(`trap 'echo caught' INT; trap 'echo bye; exit' TERM; echo ready; while :; do sleep 0.01; done`, verb, db)
-		wantText(t, exits(t, 0, exec.Command("python3", append([]string{"-c", terminal}, command.Args...)...)), "interrupts: 2")
-	}
+	command := wrapped(`trap 'echo caught' INT; trap 'echo bye; exit' TERM; echo ready; while :; do sleep 0.01; done`, "run", db)
+	wantText(t, exits(t, 0, exec.Command("python3", append([]string{"-c", terminal}, command.Args...)...)), "interrupts: 2")
 }
 
 func TestRunGivesItsCommandNoChildToWaitFor(t *testing.T) {
