@@ -84,14 +84,14 @@ func (c *collector) collect(ctx context.Context, paths []string) (found *finding
 	case c.options.DryRun:
 		ask = ifDue
 	}
-	found = c.walk(func(e *entry, _ *folder, place family.Place) []string {
+	found = c.walk(func(e *entry, at *folder, place family.Place) []string {
 		strangers := c.look(e, place, ask)
 		switch {
 		case !c.hasWork(e):
 		case osfile.MacOS: // no lock can be had before the scan, and trying would only hold up openers
 			c.look(e, place, always)
 		default:
-			c.sweep(e, place) // returns nothing to hold, since there has been no process scan yet
+			c.sweep(e, at, place) // returns nothing to hold, since there has been no process scan yet
 		}
 		return strangers
 	}, nil)
@@ -132,7 +132,7 @@ func (c *collector) hasWork(e *entry) bool {
 
 // sweep locks a database, and removes it if it is still due. If only a process scan can tell that it is safe
 // to remove, sweep returns it locked instead, so that one scan serves a batch.
-func (c *collector) sweep(e *entry, place family.Place) *family.Locked {
+func (c *collector) sweep(e *entry, at *folder, place family.Place) *family.Locked {
 	before := *e
 	locked := c.lock(e, place, sidecar.RoleSweep, "ownerdb gc")
 	if e.State == Unknown && !before.Due && !e.needsScan {
@@ -144,6 +144,9 @@ func (c *collector) sweep(e *entry, place family.Place) *family.Locked {
 	}
 	if e.Action == WouldRemove && c.approved != nil && !c.approved[e.Path] && !e.loneSidecar {
 		e.spare("it became due after the question was asked")
+	}
+	if e.Action == WouldRemove && at.barred(place.Name) { // its command may have just put the file there
+		e.spare("a fence or an uninstall is at work there")
 	}
 	if e.Action == WouldRemove && c.trash != "" && locked.Files[family.DB].Exists {
 		c.putInTrash(e, locked)
@@ -163,7 +166,7 @@ func (c *collector) sweepInBatches(entries []*entry) {
 	for batch := range slices.Chunk(entries, max(1, min(chunkSize, (osfile.Limit()-spareDescriptors)/3))) {
 		var held heldSet
 		c.revisit(batch, func(e *entry, at *folder, place family.Place) {
-			if locked := c.sweep(e, place); locked != nil {
+			if locked := c.sweep(e, at, place); locked != nil {
 				held.add(e, at, locked)
 			}
 		})

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ownerdb/ownerdb/internal/failpoint"
 	"github.com/ownerdb/ownerdb/internal/family"
@@ -118,8 +119,7 @@ func (g *Guard) raise(label string, drained bool) error {
 	if taken, err := g.barNames(drained); err != nil {
 		return err
 	} else if taken != "" {
-		g.Release() // so that the bar which is described is the other's
-		g.found = &findings{entries: []*entry{barredEntry(taken)}}
+		g.giveWay(taken)
 		return nil
 	}
 	failpoint.At("guard.barred")
@@ -134,14 +134,16 @@ func (g *Guard) raise(label string, drained bool) error {
 			g.held.add(e, at, locked)
 		}
 	}
+	var taken atomic.Pointer[string]
 	g.found = s.walk(func(e *entry, at *folder, place family.Place) []string {
 		strangers := s.look(e, place, never)
 		lock(e, at, place)
 		return strangers
-	}, func(at *folder, exposed bool) error {
-		_, err := g.bar(at, "", exposed)
-		return err
-	})
+	}, g.barFolders(drained, func(at *folder) { taken.Store(&at.Path) }))
+	if path := taken.Load(); path != nil {
+		g.giveWay(*path)
+		return nil
+	}
 
 	// Where there are no leases, files that have appeared since the first look still need their scan.
 	late := slices.DeleteFunc(slices.Clone(g.found.entries), func(e *entry) bool { return !e.unscanned() })

@@ -16,10 +16,20 @@ import (
 
 // A root is a path that the caller gave.
 type root struct {
-	path    string // resolved
+	path    string // resolved; "" if its folder is missing
 	typed   string
 	isDir   bool
 	missing bool
+}
+
+// barPath returns the path whose name a guard bars: the root's own, or that of the first missing folder on the way to it.
+func (r root) barPath() string {
+	path := r.path
+	for above := r.typed; path == "" && above != filepath.Dir(above); {
+		above = filepath.Dir(above)
+		path, _ = osfile.Resolve(above)
+	}
+	return path
 }
 
 // resolve checks every path, so that a bad one stops the call before anything is done.

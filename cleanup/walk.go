@@ -28,6 +28,9 @@ type folder struct {
 	*osfile.Dir
 	info  osfile.Info
 	users atomic.Int32
+
+	askAbove    sync.Once // see barred
+	barredAbove bool
 }
 
 // openFolder opens path, and unless want is zero makes sure that it is the directory seen before:

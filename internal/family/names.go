@@ -39,6 +39,8 @@ func (m Member) Aside(db string) string { return db + asideSuffixes[m] }
 // spareSuffix makes the name of a second link to a file that is aside. It is there only while the kernel is asked.
 const spareSuffix = sidecar.Suffix + "~4"
 
+const longestSuffix = max(len(spareSuffix), len("-journal"))
+
 // Suffixes returns what is added to a database's name to make the names of all its files.
 func Suffixes() []string {
 	suffixes := []string{sidecar.Suffix}
@@ -65,7 +67,7 @@ func (s Set) Has(m Member) bool { return s&(1<<m) != 0 }
 
 // Split returns the database that a name would belong to, and as what.
 func Split(name string) (db string, as Set) {
-	tail := max(1, len(name)-len(spareSuffix)) // no suffix is longer, and a database's name is not empty
+	tail := max(1, len(name)-longestSuffix) // a database's name is not empty
 	if dash := tail + strings.LastIndexByte(name[min(tail, len(name)):], '-'); dash >= tail {
 		db, suffix := name[:dash], name[dash:]
 		if suffix == sidecar.Suffix {

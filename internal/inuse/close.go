@@ -11,7 +11,7 @@ import (
 
 // C SQLite and its translations use POSIX locks, which belong to the process and all end when it closes any
 // descriptor of the file. So while another part of this process has a database open, ownerdb's descriptors of it
-// are not closed but parked: they stay open, without byte-range locks, until the others have gone.
+// are not closed but parked: they stay open, without locks, until the others have gone.
 
 const (
 	// Listing this process's descriptors takes a system call for each. Up to this many, every close can afford it.
@@ -32,7 +32,8 @@ var (
 	noPOSIXLocks atomic.Bool
 	// withoutLocks has the descriptors of relaxed handles. No SQLite is behind them, so no close waits for them.
 	withoutLocks sync.Map
-	// waitedFor has the waitFor of each file that was taken out of the park, which saves a listing when it comes back.
+	// waitedFor remembers, for a parked file that is in use again, which descriptors it was waiting for.
+	// That saves listing them all when it is parked the next time.
 	waitedFor sync.Map
 
 	parked struct {
@@ -56,6 +57,7 @@ func Close(f *osfile.File) {
 		return
 	}
 	f.UnlockAll()
+	f.Unprotect()
 	info, _ := f.StatWithoutTimes()
 	parked.Lock()
 	defer parked.Unlock()

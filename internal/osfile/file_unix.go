@@ -167,7 +167,7 @@ func (f *File) Match(have, want Info, give bool) {
 // so a file that may be a database is closed by package inuse.
 func (f *File) Close() {
 	f.UnlockAll()
-	f.unprotect()
+	f.unprotect(true)
 	if f.sys.file != nil {
 		f.Unlease() // a child that has inherited f would keep the lease
 		f.sys.file.Close()

@@ -45,4 +45,4 @@ func (d *Dir) AskByLink(name, spare string) error {
 
 // Nothing is protected here: see [File.Protect].
 func (*File) shareProtection() {}
-func (*File) unprotect()       {}
+func (*File) unprotect(bool)   {}

@@ -16,7 +16,7 @@ var protected = struct {
 	byID map[ID][]*File
 }{byID: map[ID][]*File{}}
 
-// Protect keeps a shared flock on f's file, which has that id, until Close. That makes systemd-tmpfiles pass over it.
+// Protect keeps a shared flock on f's file, which has that id, until Unprotect or Close. That makes systemd-tmpfiles pass over it.
 // It is for local file systems only: NFS and SMB turn it into a lock on every byte, which would stop SQLite's writers.
 func (f *File) Protect(id ID) {
 	if f.sys.protectedAs != (ID{}) {
@@ -39,8 +39,11 @@ func (f *File) shareProtection() {
 	}
 }
 
-// unprotect comes before a close, and hands the flock on if others still need it.
-func (f *File) unprotect() {
+// Unprotect undoes Protect for a file that stays open.
+func (f *File) Unprotect() { f.unprotect(false) }
+
+// unprotect hands the flock on if others still need it.
+func (f *File) unprotect(closing bool) {
 	id := f.sys.protectedAs
 	if id == (ID{}) {
 		return
@@ -54,7 +57,8 @@ func (f *File) unprotect() {
 	} else if at == 0 {
 		files[0].flock()
 	}
-	if f.sys.file != nil { // a child that has inherited f would keep it
+	f.sys.protectedAs = ID{}
+	if at == 0 && !closing || f.sys.file != nil { // a close drops it, unless a child has inherited f
 		_ = unix.Flock(f.sys.fd, unix.LOCK_UN)
 	}
 }

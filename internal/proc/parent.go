@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// FirstParent is read at start-up, so that a parent that dies before anyone asks is still missed.
+// FirstParent is read at start-up, so that the death of the parent is noticed even if it comes before anyone asks.
 // On Windows the number never changes, and is slow to get.
 var FirstParent = func() int {
 	if runtime.GOOS == "windows" {

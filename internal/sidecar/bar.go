@@ -26,15 +26,33 @@ func Barred(path string) (by Holder, barred bool) {
 		// Reading a directory is enough to bar it. So a bar that any user could have raised
 		// does not count against a database that not every user can reach.
 		if raised, _ := dir.Raised(Bar(filepath.Base(child))); raised && (!public(parent) || public(filepath.Dir(path))) {
-			barred = true
-			if pid := dir.Signer(); pid != 0 && !(proc.ID{PID: pid}).Gone() {
-				by = Unstamped(pid)
-				by.Label, by.Role = "ownerdb fence or uninstall", RoleFence
-			}
+			by, barred = signer(dir), true
 		}
 		dir.Close()
 	}
 	return by, barred
+}
+
+// Barrer returns who says that they have raised a bar above path, or else in it.
+func Barrer(path string) Holder {
+	by, barred := Barred(path)
+	if barred {
+		return by
+	}
+	dir, err := osfile.OpenDir(path)
+	if err != nil {
+		return by
+	}
+	defer dir.Close()
+	return signer(dir)
+}
+
+func signer(dir *osfile.Dir) (by Holder) {
+	if pid := dir.Signer(); pid != 0 && !(proc.ID{PID: pid}).Gone() {
+		by = Unstamped(pid)
+		by.Label, by.Role = "ownerdb fence or uninstall", RoleFence
+	}
+	return by
 }
 
 // public reports whether every user can open the directory.

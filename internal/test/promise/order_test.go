@@ -269,3 +269,22 @@ func TestFileThatIsMovedIntoPlaceDuringARemovalStays(t *testing.T) {
 		wantFiles(t, dir, "a.db a.db-owner")
 	})
 }
+
+func TestFenceSeesADatabaseThatIsMovedIntoPlaceAsItLocks(t *testing.T) {
+	if osfile.OpenBlocksRename {
+		t.Skip("nothing can be renamed onto an open file")
+	}
+	t.Parallel()
+	_, db := newDB(t)
+	closed(t, db)
+	fence := pause(t, "hold.opened", ownerdb("fence", db, "--", "true"))
+	testdb.Must(t, testdb.Write(db+".new"))
+	held, err := os.Open(db + ".new")
+	testdb.Must(t, err)
+	defer held.Close()
+	testdb.Must(t, os.Rename(db+".new", db))
+	fence.Send("")
+	if code := fence.Wait(); code != 3 {
+		t.Errorf("exited with %d", code)
+	}
+}
