@@ -3,11 +3,13 @@ package cleanup
 import (
 	"cmp"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/ownerdb/ownerdb/internal/failpoint"
+	"github.com/ownerdb/ownerdb/internal/family"
 	"github.com/ownerdb/ownerdb/internal/osfile"
 	"github.com/ownerdb/ownerdb/internal/sidecar"
 )
@@ -18,7 +20,7 @@ type bar struct {
 	flag osfile.Flag
 }
 
-// giveWay releases the guard, and makes it report that another has barred path, or something in it.
+// giveWay releases the guard, and makes it report that someone else is at work at path, or in it.
 func (g *Guard) giveWay(path string) {
 	g.Release() // so that the bar which is described is the other's
 	e := &entry{Database: Database{Path: path, PathBytes: pathBytes(path), Owners: []Holder{}}}
@@ -30,39 +32,43 @@ func (g *Guard) giveWay(path string) {
 }
 
 // barNames bars each root's name in the folder above it. Such a bar outlasts the removal of what has the name.
-// Unless the bars that stand are the caller's own, it stops at a root that another guard has barred, and returns that.
-func (g *Guard) barNames(drained bool) (taken string, err error) {
+// It stops at a root that has changed since it was resolved, or that another guard has barred, and returns that.
+func (g *Guard) barNames(d drain) (taken string, err error) {
 	for _, r := range g.survey.roots {
-		path := r.barPath()
-		if _, barred := sidecar.Barred(path); barred && path != "" && !drained {
-			return path, nil
+		if _, barred := sidecar.Barred(r.barAt); barred && r.barAt != "" && !d.started() {
+			return r.barAt, nil
 		}
 	}
 	failpoint.At("guard.checked")
-	parents := map[osfile.ID]*folder{}
 	for _, r := range g.survey.roots {
-		path := r.barPath()
-		dir := filepath.Dir(path)
-		if path == "" || dir == path {
+		dir := filepath.Dir(r.barAt)
+		if r.barAt == "" || dir == r.barAt {
 			continue
 		}
 		opened, err := openFolder(dir, osfile.ID{})
-		if err != nil {
+		if errors.Is(err, fs.ErrNotExist) {
+			return r.barAt, nil
+		} else if err != nil {
 			continue
 		}
-		// Through a second descriptor, the guard's own bars would look like another's.
-		at := cmp.Or(parents[opened.info.ID], opened)
-		parents[at.info.ID] = at
-		shared, err := g.barName(at, filepath.Base(path))
+		shared, err := g.barName(cmp.Or(g.barredFolder(opened), opened), filepath.Base(r.barAt))
 		opened.done()
 		if err != nil {
 			return "", err
 		}
-		if shared && !drained {
-			return path, nil
+		if shared && !d.started() {
+			return r.barAt, nil
 		}
 	}
-	return "", nil
+	return g.survey.appeared(), nil
+}
+
+// barredFolder returns the same folder as the guard keeps it open for its bars, or nil.
+// Through a second descriptor, the guard's own bars would look like another's.
+func (g *Guard) barredFolder(f *folder) *folder {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.barred[f.info.ID]
 }
 
 // barName bars a name, and reports whether another guard has done so too. Two may have found no bar at the same
@@ -95,28 +101,33 @@ func (g *Guard) bar(at *folder, name string, keep bool) (busy bool, err error) {
 		at.Sign(os.Getpid())
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		g.bars = append(g.bars, bar{at.use(), flag})
+		g.bars, g.barred[at.info.ID] = append(g.bars, bar{at.use(), flag}), at
 	}
 	return busy, nil
 }
 
-// barFolders returns what a guard's walk calls for each folder. It bars every name there, and calls taken if another
-// guard has barred one. That guard's command may be putting a database there, which no sidecar would protect.
-func (g *Guard) barFolders(drained bool, taken func(*folder)) func(at *folder, exposed bool) error {
-	// Where this guard or its drain has a bar already, another's cannot be told from it.
-	own := map[osfile.ID]bool{}
-	for _, b := range g.bars {
-		own[b.at.info.ID] = true
+// barFolder bars every name in a folder that a walk has come to, and reports whether another guard has barred one.
+// That guard's command may be putting a database there, which no sidecar would protect.
+func (g *Guard) barFolder(at *folder, keep bool, d drain) (shared bool, err error) {
+	if kept := g.barredFolder(at); kept != nil {
+		at, keep = kept, true
 	}
-	return func(at *folder, exposed bool) error {
-		if _, err := g.bar(at, "", exposed); err != nil || own[at.info.ID] || drained && exposed {
-			return err
-		}
-		if raised, _ := at.Raised(sidecar.Bar("")); raised {
-			taken(at)
-		}
-		return nil
+	busy, err := g.bar(at, "", keep)
+	// The drain's bar cannot be told from another's, but the drain has found none there.
+	if err != nil || d.started() && d.bars.barredFolder(at) != nil {
+		return false, err
 	}
+	raised, _ := at.Raised(sidecar.Bar(""))
+	return busy || raised, nil
+}
+
+// spareIfBarred keeps a database, and reports true, if a guard has barred it. That guard's command may have just put it there.
+func (e *entry) spareIfBarred(at *folder, place family.Place) bool {
+	barred := at.barred(place.Name)
+	if barred {
+		e.spare("a fence or an uninstall is at work there")
+	}
+	return barred
 }
 
 // barred reports whether a guard has barred a name that the folder's listing has shown. It asks the folders

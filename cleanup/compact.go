@@ -33,10 +33,10 @@ func Compact(ctx context.Context, paths []string, options CompactOptions) (*Repo
 		return found.report(), err
 	}
 	seen := 0
-	s.revisit(freeAmong(found.entries), func(e *entry, _ *folder, place family.Place) {
+	s.revisit(freeAmong(found.entries), func(e *entry, at *folder, place family.Place) {
 		seen++
 		s.tell(seen)
-		done, err := s.compact(e, place, options)
+		done, err := s.compact(e, at, place, options)
 		switch {
 		case err != nil:
 			e.removed(err)
@@ -57,7 +57,7 @@ func freeAmong(entries []*entry) []*entry {
 var errNoHeader = errors.New("it has no SQLite header, so it is encrypted or unfinished")
 
 // compact compacts one database if that gains anything, and brings its entry up to date.
-func (s *survey) compact(e *entry, place family.Place, options CompactOptions) (done bool, err error) {
+func (s *survey) compact(e *entry, at *folder, place family.Place, options CompactOptions) (done bool, err error) {
 	if e.LogBytes == 0 && (options.Vacuum == nil || !e.isDatabase) || !family.Exists(e.Path) {
 		return false, nil
 	}
@@ -68,7 +68,7 @@ func (s *survey) compact(e *entry, place family.Place, options CompactOptions) (
 	switch {
 	case !readable:
 		return false, errNoHeader
-	case e.LogBytes == 0 && byVacuum == 0:
+	case e.LogBytes == 0 && byVacuum == 0, e.spareIfBarred(at, place):
 		return false, nil
 	case options.DryRun:
 		e.Shrunk = max(0, byFolding+byVacuum)
@@ -107,8 +107,8 @@ func maintain(locked *family.Locked, work func(path string) error) error {
 // foldToMakeRoom folds the WALs that dead programs have left, which may spare every database.
 func (c *collector) foldToMakeRoom(entries []*entry) {
 	logged := slices.DeleteFunc(freeAmong(entries), func(e *entry) bool { return e.LogBytes == 0 })
-	c.revisit(logged, func(e *entry, _ *folder, place family.Place) {
+	c.revisit(logged, func(e *entry, at *folder, place family.Place) {
 		// One that cannot be folded counts as it is.
-		_, _ = c.compact(e, place, CompactOptions{Fold: c.options.Fold, DryRun: c.options.DryRun})
+		_, _ = c.compact(e, at, place, CompactOptions{Fold: c.options.Fold, DryRun: c.options.DryRun})
 	})
 }

@@ -2,6 +2,7 @@ package cleanup
 
 import (
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/ownerdb/ownerdb/internal/claim"
@@ -24,19 +25,27 @@ func (d *drain) start(s *survey) error {
 	if d.started() {
 		return nil
 	}
-	g := &Guard{survey: s}
-	if taken, err := g.barNames(false); taken != "" || err != nil {
+	g := newGuard(s)
+	if taken, err := g.barNames(*d); taken != "" || err != nil {
 		g.Release()
 		return err
 	}
-	d.bars = g
+	var taken atomic.Bool
 	s.walk(func(*entry, *folder, family.Place) []string { return nil }, func(at *folder, exposed bool) error {
-		if !exposed {
+		if !exposed && g.barredFolder(at) == nil {
 			return nil
 		}
-		_, err := g.bar(at, "", true)
+		shared, err := g.barFolder(at, true, *d)
+		if shared {
+			taken.Store(true)
+		}
 		return err
 	})
+	if taken.Load() {
+		g.Release()
+		return nil
+	}
+	d.bars = g
 	var errs []error
 	g.folders(func(at *folder) {
 		if err := at.Raise(sidecar.Draining); !errors.Is(err, osfile.ErrBusy) {

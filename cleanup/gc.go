@@ -97,6 +97,7 @@ func (c *collector) collect(ctx context.Context, paths []string) (found *finding
 	}, nil)
 
 	if !c.options.DryRun {
+		found.drafts = slices.DeleteFunc(found.drafts, func(path string) bool { _, barred := sidecar.Barred(path); return barred })
 		c.discardDrafts(found)
 	}
 
@@ -109,6 +110,10 @@ func (c *collector) collect(ctx context.Context, paths []string) (found *finding
 				c.foldToMakeRoom(found.entries)
 			}
 			evict(found.entries, *c.options.MaxSize)
+		}
+		if c.options.DryRun {
+			due := slices.DeleteFunc(slices.Clone(found.entries), func(e *entry) bool { return e.Action != WouldRemove })
+			c.revisit(due, func(e *entry, at *folder, place family.Place) { e.spareIfBarred(at, place) })
 		}
 		left := slices.DeleteFunc(slices.Clone(found.entries), func(e *entry) bool { return !c.hasWork(e) })
 		if len(left) == 0 {
@@ -145,8 +150,8 @@ func (c *collector) sweep(e *entry, at *folder, place family.Place) *family.Lock
 	if e.Action == WouldRemove && c.approved != nil && !c.approved[e.Path] && !e.loneSidecar {
 		e.spare("it became due after the question was asked")
 	}
-	if e.Action == WouldRemove && at.barred(place.Name) { // its command may have just put the file there
-		e.spare("a fence or an uninstall is at work there")
+	if e.Action == WouldRemove {
+		e.spareIfBarred(at, place)
 	}
 	if e.Action == WouldRemove && c.trash != "" && locked.Files[family.DB].Exists {
 		c.putInTrash(e, locked)

@@ -39,10 +39,13 @@ type Guard struct {
 	found    *findings
 	released bool
 
-	mu   sync.Mutex // for the walk
-	held heldSet
-	bars []bar
+	mu     sync.Mutex // for the walk
+	held   heldSet
+	bars   []bar
+	barred map[osfile.ID]*folder // the folders of the bars
 }
+
+func newGuard(s *survey) *Guard { return &Guard{survey: s, barred: map[osfile.ID]*folder{}} }
 
 // Fence guards every database at or below paths, or none. If one is in use or unknown,
 // it returns a [*NotFreeError].
@@ -84,8 +87,8 @@ func fence(ctx context.Context, paths []string, options CheckOptions, label stri
 			if err = checkLimit(found); err != nil {
 				return nil, err
 			}
-			g = &Guard{survey: s}
-			if err = g.raise(label, draining.started()); err == nil && g.found.state() == Free {
+			g = newGuard(s)
+			if err = g.raise(label, draining); err == nil && g.found.state() == Free {
 				return g.found, nil
 			}
 			g.Release()
@@ -113,10 +116,10 @@ func checkLimit(found *findings) error {
 	return nil
 }
 
-// raise bars the roots, and then locks what it finds there. drained says that the bars which stand are the caller's.
-func (g *Guard) raise(label string, drained bool) error {
+// raise bars the roots, and then locks what it finds there. The drain, if it has started, is the caller's.
+func (g *Guard) raise(label string, d drain) error {
 	s := g.survey
-	if taken, err := g.barNames(drained); err != nil {
+	if taken, err := g.barNames(d); err != nil {
 		return err
 	} else if taken != "" {
 		g.giveWay(taken)
@@ -139,7 +142,13 @@ func (g *Guard) raise(label string, drained bool) error {
 		strangers := s.look(e, place, never)
 		lock(e, at, place)
 		return strangers
-	}, g.barFolders(drained, func(at *folder) { taken.Store(&at.Path) }))
+	}, func(at *folder, exposed bool) error {
+		shared, err := g.barFolder(at, exposed, d)
+		if shared {
+			taken.Store(&at.Path)
+		}
+		return err
+	})
 	if path := taken.Load(); path != nil {
 		g.giveWay(*path)
 		return nil

@@ -20,16 +20,7 @@ type root struct {
 	typed   string
 	isDir   bool
 	missing bool
-}
-
-// barPath returns the path whose name a guard bars: the root's own, or that of the first missing folder on the way to it.
-func (r root) barPath() string {
-	path := r.path
-	for above := r.typed; path == "" && above != filepath.Dir(above); {
-		above = filepath.Dir(above)
-		path, _ = osfile.Resolve(above)
-	}
-	return path
+	barAt   string // the path whose name a guard bars: the root's own, or that of the first missing folder on the way to it
 }
 
 // resolve checks every path, so that a bad one stops the call before anything is done.
@@ -55,9 +46,26 @@ func (s *survey) resolve(paths []string) error {
 		if len(paths) > 1 {
 			r.path = names.spell(r.path)
 		}
+		if r.barAt = r.path; r.path == "" {
+			r.barAt = osfile.FirstMissing(path)
+		}
 		s.roots = append(s.roots, r)
 	}
 	return s.foldCompanions(names)
+}
+
+// appeared returns what has come to exist at or above a missing root since it was resolved, or "".
+// A walk passes such a root by.
+func (s *survey) appeared() string {
+	for _, r := range s.roots {
+		if !r.missing {
+			continue
+		}
+		if _, err := resolveRoot(r.typed); !errors.Is(err, fs.ErrNotExist) || family.Exists(r.barAt) {
+			return r.barAt
+		}
+	}
+	return ""
 }
 
 func resolveRoot(path string) (r root, err error) {
@@ -104,7 +112,7 @@ func (s *survey) foldCompanions(names speller) error {
 		if family.Exists(db) && !given[db] {
 			return fmt.Errorf("%s is part of the database %s; name that instead", r.typed, db)
 		}
-		s.roots[i].path = db
+		s.roots[i].path, s.roots[i].barAt = db, db
 	}
 	return nil
 }

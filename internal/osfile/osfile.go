@@ -137,10 +137,7 @@ func Resolve(path string) (string, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		dir, name := filepath.Split(path)
 		if target, linkErr := os.Readlink(path); linkErr == nil {
-			if !filepath.IsAbs(target) {
-				target = dir + target
-			}
-			return Resolve(target)
+			return Resolve(linkTarget(dir, target))
 		}
 		resolved, err = followLinks(dir)
 		resolved = filepath.Join(resolved, name)
@@ -149,4 +146,28 @@ func Resolve(path string) (string, error) {
 		return "", err
 	}
 	return filepath.Abs(resolved)
+}
+
+// FirstMissing returns the first name that does not exist on the way to a missing path, resolved.
+// It returns "" if that is no name in a directory, such as a drive.
+func FirstMissing(path string) string {
+	if resolved, err := Resolve(path); !errors.Is(err, fs.ErrNotExist) {
+		return resolved
+	}
+	dir, name := filepath.Split(path)
+	if target, err := os.Readlink(path); err == nil && name != "" {
+		return FirstMissing(linkTarget(dir, target))
+	}
+	if len(dir) <= len(filepath.VolumeName(dir))+1 {
+		return ""
+	}
+	return FirstMissing(dir[:len(dir)-1])
+}
+
+// linkTarget returns the path to which a link in dir leads. The directory ends in a separator, or is empty.
+func linkTarget(dir, target string) string {
+	if filepath.IsAbs(target) {
+		return target
+	}
+	return dir + target
 }

@@ -3,8 +3,10 @@ package osfile_test
 import (
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"testing"
 
 	"github.com/ownerdb/ownerdb/internal/osfile"
@@ -127,5 +129,21 @@ func TestResolveFollowsALinkToAMissingFile(t *testing.T) {
 	}
 	if got, err := osfile.Resolve(link); got != filepath.Join(dir, "later.db") {
 		t.Fatal(got, err)
+	}
+}
+
+func TestFirstMissing(t *testing.T) {
+	dir := testdb.Dir(t)
+	t.Chdir(dir)
+	testdb.Must(t, os.MkdirAll("real/sub", 0o700))
+	cases := map[string]string{"a.db": "a.db", "n/a.db": "n", "new/": "new", "real//new/er/a.db": "real/new", dir + "/real/new/a.db": "real/new"}
+	if runtime.GOOS != "windows" {
+		testdb.Must(t, errors.Join(os.Symlink("real/sub", "link"), os.Symlink("real/volume/x/a.db", "dangling")))
+		maps.Copy(cases, map[string]string{"link/../new/a.db": "real/new", "dangling": "real/volume", "dangling/b/c": "real/volume", "new/../a.db": "new"})
+	}
+	for path, want := range cases {
+		if got := osfile.FirstMissing(path); got != filepath.Join(dir, want) {
+			t.Errorf("%s: got %q, want %s", path, got, want)
+		}
 	}
 }

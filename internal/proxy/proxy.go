@@ -60,8 +60,8 @@ func Take(ctx context.Context, path string, pid int, role sidecar.Role, options 
 	}
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is no database file", path)
-	} else if dir, _ := filepath.Split(path); err != nil && dir != "" && request.MayBeMissing {
-		if err := os.MkdirAll(dir, 0o700); err != nil {
+	} else if err != nil && request.MayBeMissing {
+		if err := claim.MakeFolder(ctx, path, request.Wait); err != nil {
 			return nil, err
 		}
 	}

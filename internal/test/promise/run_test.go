@@ -73,12 +73,17 @@ def await_(word, times):
     global screen
     while screen.count(word) < times: screen += os.read(terminal, 100)
 await_(b"ready", 1)
-os.kill(pid, signal.SIGINT); await_(b"caught", 1)
+if "fence" in sys.argv: os.write(terminal, b"\x03")
+else: os.kill(pid, signal.SIGINT)
+await_(b"caught", 1)
 os.write(terminal, b"\x03"); await_(b"caught", 2)
 os.kill(pid, signal.SIGTERM); await_(b"bye", 1)
 print("interrupts:", screen.count(b"caught"))`
-	command := wrapped(`trap 'echo caught' INT; trap 'echo bye; exit' TERM; echo ready; while :; do sleep 0.01; done`, "run", db)
-	wantText(t, exits(t, 0, exec.Command("python3", append([]string{"-c", terminal}, command.Args...)...)), "interrupts: 2")
+	testdb.Must(t, testdb.Write(db))
+	for _, verb := range []string{"run", "fence"} {
+		command := wrapped(`trap 'echo caught' INT; trap 'echo bye; exit' TERM; echo ready; while :; do sleep 0.01; done`, verb, db)
+		wantText(t, exits(t, 0, exec.Command("python3", append([]string{"-c", terminal}, command.Args...)...)), "interrupts: 2")
+	}
 }
 
 func TestRunGivesItsCommandNoChildToWaitFor(t *testing.T) {

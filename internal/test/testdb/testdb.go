@@ -37,6 +37,14 @@ func Dir(t testing.TB) string {
 	return dir
 }
 
+// PublicDir is [Dir] for a directory that every user can open.
+func PublicDir(t testing.TB) string {
+	dir := Dir(t)
+	Must(t, os.Chmod(dir, 0o755))
+	Must(t, os.Chmod(filepath.Dir(dir), 0o755))
+	return dir
+}
+
 // Write writes a file of 4096 bytes that starts like a database.
 func Write(path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
