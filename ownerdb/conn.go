@@ -144,6 +144,9 @@ func (c *conn) explain(ctx context.Context, err error) error {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
+		if c.tx.open && c.tx.ctx.Err() != nil {
+			return c.tx.ctx.Err()
+		}
 	}
 	if errors.Is(err, sqlite3.READONLY_DBMOVED) && !errors.Is(err, sqlite3.CANTOPEN) && c.engine != nil {
 		return c.movedError()

@@ -73,7 +73,7 @@ func (c *conn) repeatsWrite(s *statement) bool {
 	}
 	last, lastAt := k.write, k.writeAt
 	k.write, k.writeAt = s, time.Now()
-	if s != last || k.writeAt.Sub(lastAt) >= keepReadFor/4 || !c.inWAL() || !c.writesMain(s) {
+	if s != last || k.writeAt.Sub(lastAt) >= keepReadFor/4 || !c.inWAL() || c.mainLock(s) != sqlite3.TXN_WRITE {
 		return false
 	}
 	// A WAL hook of the program's own could not checkpoint inside a read transaction.
@@ -103,7 +103,9 @@ func (c *conn) keptReadInTheWay(s *statement, err error) bool {
 func (c *conn) beginKeptRead() {
 	k := &c.kept
 	if k.holder == nil {
-		if k.holder, _, _ = c.engine.Prepare("PRAGMA schema_version"); k.holder == nil {
+		// SQLite cannot reload a changed schema while the holder is on its row. So the holder names
+		// a table, which makes it check the schema first, but stops before it has opened that table.
+		if k.holder, _, _ = c.engine.Prepare("SELECT 1 UNION ALL SELECT 1 FROM main.sqlite_schema"); k.holder == nil {
 			return
 		}
 	}

@@ -2,6 +2,7 @@ package ownerdb_test
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -137,5 +138,25 @@ func TestARepeatedWriteLetsTheWALStartOver(t *testing.T) {
 		if size := must(os.Stat(path + "-wal")).Size(); size > most { // of 16 MB written
 			t.Errorf("%d writers: the WAL has grown to %d bytes", writers, size)
 		}
+	}
+}
+
+func TestAKeptTransactionHasTheSchemaThatAnotherHasChanged(t *testing.T) {
+	ownerdb.KeepReadsLonger(t)
+	path := newTable(t) + bothModes[0]
+	db, other := single(t, path), single(t, path)
+	exec(t, db, "INSERT INTO t VALUES (0)")
+	for i, c := range []struct{ query, want string }{
+		{"SELECT a FROM t", "0"}, {"SELECT count(*) FROM pragma_table_info('t')", "3"}, {"UPDATE t SET a = 0 RETURNING a", "0"},
+	} {
+		for range 3 {
+			exec(t, db, c.query)
+		}
+		exec(t, other, fmt.Sprintf("ALTER TABLE t ADD c%d", i))
+		eventually(t, func() bool {
+			exec(t, db, "SELECT 1") // which checks no schema
+			return ownerdb.KeepsRead(db)
+		})
+		expect(t, db, c.want, c.query)
 	}
 }

@@ -19,9 +19,9 @@ type statement struct {
 	source        [1]sqltext.Statement
 	columns       *columns
 
-	readOnly    bool
-	targetKnown bool // see writesMain
-	toMain      bool
+	readOnly  bool
+	lockKnown bool // see mainLock
+	mainLock  sqlite3.TxnState
 
 	reusable bool   // it may run again, while the cache's epoch lasts
 	epoch    uint64 // when it was compiled

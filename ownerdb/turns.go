@@ -1,6 +1,7 @@
 package ownerdb
 
 import (
+	"cmp"
 	"hash/maphash"
 	"strings"
 	"time"
@@ -31,29 +32,42 @@ const (
 )
 
 // stepInTurn takes the first step of s, after waiting for the turn if s needs it.
-func (c *conn) stepInTurn(s *statement) bool {
+func (c *conn) stepInTurn(s *statement) (row bool) {
 	var stalled time.Duration
-	switch source := &s.source[0]; {
-	case c.turn.held >= taken:
-	case !s.readOnly:
-		if c.writesMain(s) {
+	if c.turn.held < taken {
+		switch c.mainLock(s) {
+		case sqlite3.TXN_WRITE:
 			stalled = c.takeTurn()
-		}
-	case source.Kind == sqltext.Data || source.Kind == sqltext.Pragma && source.PragmaName() != "defer_foreign_keys":
-		if !c.tx.readOnly && !c.engine.GetAutocommit() && c.mainState() == sqlite3.TXN_NONE && !c.settings().queryOnly {
-			c.turn.kind = kindOf(source.Text)
-			c.waitForTurn(c.turn.kind, reserved)
+		case sqlite3.TXN_READ:
+			c.reserveTurn(s, sqlite3.TXN_NONE)
+		case sqlite3.TXN_NONE:
 		}
 	}
 	c.noteReading()
+	if c.turn.held >= taken {
+		c.turn.ticket.BeginWork()
+		defer c.turn.ticket.EndWork()
+	}
 	if stalled > time.Millisecond && c.set.busyTimeout > 0 {
 		// The busy timeout covers the wait for the turn and SQLite's own together.
 		_ = c.engine.BusyTimeout(max(c.set.busyTimeout-stalled, 0)) // it cannot fail
-		row := s.Step()
+		row = s.Step()
 		_ = c.engine.BusyTimeout(c.set.busyTimeout)
-		return row
+	} else {
+		row = s.Step()
 	}
-	return s.Step()
+	if c.turn.held == taken && s.source[0].Kind == sqltext.Other && s.Err() == nil {
+		c.reserveTurn(s, sqlite3.TXN_READ) // as when a CREATE IF NOT EXISTS has found that another was quicker
+	}
+	return row
+}
+
+// reserveTurn reserves the turn for a plain transaction whose lock on the main database is the given one.
+func (c *conn) reserveTurn(s *statement, lock sqlite3.TxnState) {
+	if !c.tx.readOnly && !c.engine.GetAutocommit() && c.mainState() == lock && !c.settings().queryOnly {
+		c.turn.kind = kindOf(s.source[0].Text)
+		c.waitForTurn(c.turn.kind, reserved)
+	}
 }
 
 // takeTurn comes before a write, and returns how much of the busy timeout it has used. If it does not
@@ -77,9 +91,12 @@ func (c *conn) waitForTurn(kind turn.Kind, as hold) time.Duration {
 		call = e.Context
 	}
 	c.noteNotReading()
-	got, stalled := c.turn.ticket.Take(kind, c.settings().busyTimeout, call.Done(), c.pool.ctx.Done())
+	tx := cmp.Or(c.tx.ctx, c.pool.ctx)
+	got, stalled := c.turn.ticket.Take(kind, c.settings().busyTimeout, turn.Ends{call.Done(), tx.Done(), c.pool.ctx.Done()})
 	if got {
 		c.turn.held = as
+	} else if tx.Err() != nil {
+		c.engine.SetInterrupt(c.interrupt(tx)) // or else a write would go on to wait inside SQLite
 	}
 	return stalled
 }
@@ -133,49 +150,4 @@ func (c *conn) releaseTurn() {
 		c.turn.ticket.Release(!c.turn.unused)
 	}
 	c.turn.held, c.turn.unused = notHeld, false
-}
-
-// writesMain reports whether s, which is not read-only, takes the write lock of the main database.
-// It may write only to a temporary or attached one, or be a VACUUM INTO.
-func (c *conn) writesMain(s *statement) bool {
-	if !s.targetKnown {
-		s.targetKnown, s.toMain = true, true
-		switch source := s.source[0]; source.Kind {
-		case sqltext.Pragma:
-			name, schema := source.PragmaName(), source.PragmaSchema()
-			s.toMain = (schema == "" || schema == "main") && name != "journal_mode" && (name != "wal_checkpoint" ||
-				containsFold(source.Text, "full") || containsFold(source.Text, "restart") || containsFold(source.Text, "truncate"))
-		case sqltext.Data:
-			if c.engine.Filename("temp") == nil && c.engine.DBName(firstAttached) == "" {
-				break
-			}
-			fallthrough
-		case sqltext.Other:
-			s.toMain = c.programWritesMain(source.Text)
-		}
-	}
-	return s.toMain
-}
-
-// programWritesMain reads the answer from the statement's bytecode.
-//
-// https://sqlite.org/opcode.html#Transaction
-func (c *conn) programWritesMain(query string) bool {
-	program, _, err := c.engine.Prepare("EXPLAIN " + query)
-	if err != nil {
-		return false // it is an EXPLAIN itself
-	}
-	defer finalize(program)
-	const opcode, p1, p2 = 1, 2, 3
-	for program.Step() {
-		switch string(program.ColumnRawText(opcode)) {
-		case "Transaction":
-			if program.ColumnInt(p1) == 0 && program.ColumnInt(p2) != 0 {
-				return true
-			}
-		case "Vacuum":
-			return program.ColumnInt(p1) == 0 && program.ColumnInt(p2) == 0
-		}
-	}
-	return false
 }

@@ -89,6 +89,39 @@ func TestAWriterWaitsForATransactionThatHasRead(t *testing.T) {
 	}
 }
 
+func TestAFirstStatementThatMightHaveWrittenReservesTheTurn(t *testing.T) {
+	for _, journal := range bothModes {
+		for _, statement := range []string{
+			"CREATE TABLE IF NOT EXISTS t(a)", "CREATE TABLE IF NOT EXISTS late(a)", "DROP TABLE IF EXISTS none", "INSERT INTO mine SELECT a FROM t",
+		} {
+			db := open(t, newTable(t)+journal, ownerdb.Options{})
+			first, second := must(db.Conn(t.Context())), must(db.Conn(t.Context()))
+			exec(t, first, "CREATE TEMP TABLE mine(a); BEGIN; "+strings.Replace(statement, "late", "t", 1)+"; DELETE FROM t; COMMIT")
+			exec(t, second, "CREATE TABLE late(a)") // which first has not seen
+			exec(t, first, "BEGIN; "+statement+"; SELECT a FROM t")
+			written := inBackground(func() error { return errorOf(second.ExecContext(t.Context(), "INSERT INTO t VALUES (2)")) })
+			waitsForTurn(t, 1)
+			exec(t, first, "INSERT INTO t VALUES (1); COMMIT")
+			check(t, <-written)
+			expect(t, db, "1; 2", "SELECT a FROM t")
+		}
+	}
+}
+
+func TestANewKindOfTransactionOutwaitsALongImport(t *testing.T) {
+	db := open(t, newTable(t)+bothModes[0]+patient, ownerdb.Options{})
+	exec(t, db, "INSERT INTO t VALUES (0)")
+	importing := must(db.Begin())
+	exec(t, importing, "UPDATE t SET a = 10")
+	incremented := inBackground(func() error { return increment(t.Context(), db) })
+	waitsForTurn(t, 1)
+	for start := time.Now(); time.Since(start) < 700*time.Millisecond; {
+		exec(t, importing, "UPDATE t SET a = 10")
+	}
+	check(t, errors.Join(importing.Commit(), <-incremented))
+	expect(t, db, "11", "SELECT a FROM t")
+}
+
 func TestATransactionThatOnlyReadsFailsNoWriter(t *testing.T) {
 	for _, timeout := range []string{"&_timeout=0", "&_timeout=20", patient} {
 		path := newTable(t) + bothModes[0] + timeout
@@ -174,6 +207,24 @@ func TestWaitingForATurnEnds(t *testing.T) {
 		check(t, holder.Commit())
 		expect(t, single(t, path+patient), "1; 3", "INSERT INTO t VALUES (3); SELECT a FROM t")
 	}
+}
+
+func TestWaitingForATurnEndsWithTheTransactionsContext(t *testing.T) {
+	db := open(t, newTable(t)+bothModes[0]+patient, ownerdb.Options{})
+	exec(t, db, "BEGIN; SELECT a FROM t; DELETE FROM t; COMMIT")
+	holder := must(db.Begin())
+	exec(t, holder, "INSERT INTO t VALUES (1)")
+	for _, query := range []string{"SELECT a FROM t", "DELETE FROM t"} {
+		ctx, cancel := context.WithCancel(t.Context())
+		tx := must(db.BeginTx(ctx, nil))
+		result := inBackground(func() error { return errorOf(tx.Exec(query)) })
+		waitsForTurn(t, 1)
+		if cancel(); !errors.Is(<-result, context.Canceled) {
+			t.Errorf("%s did not end with the context", query)
+		}
+	}
+	check(t, holder.Commit())
+	expect(t, db, "1; 2", "INSERT INTO t VALUES (2); SELECT a FROM t")
 }
 
 func TestTheTurnComesBackHoweverATransactionEnds(t *testing.T) {

@@ -11,6 +11,8 @@ import (
 
 // txState is the state of a connection's transaction.
 type txState struct {
+	ctx context.Context // of BeginTx
+
 	open     bool // BeginTx started it
 	readOnly bool
 	aborted  bool // an error made SQLite roll it back
@@ -88,7 +90,7 @@ func (c *conn) BeginTx(ctx context.Context, opts driver.TxOptions) (_ driver.Tx,
 	if _, err := c.exec(begin, nil); err != nil {
 		return nil, err
 	}
-	c.tx = txState{open: true, readOnly: opts.ReadOnly}
+	c.tx = txState{ctx: ctx, open: true, readOnly: opts.ReadOnly}
 	return tx{c, ctx}, nil
 }
 

@@ -11,6 +11,7 @@ type habit uint8
 
 const (
 	unknown    habit = iota
+	hasRead          // one has ended without writing
 	gaveUp           // one has waited in vain, perhaps for its own goroutine, and none has had the turn since
 	onlyReads        // one has lost its reservation
 	writes           // one has written
@@ -20,9 +21,11 @@ const (
 const forever = time.Duration(1<<63 - 1)
 
 // patience says, for each habit, how long a transaction waits in a queue that
-// does not move, and how long its reservation holds others up.
+// does not move, and how long its reservation holds others up. The wait of
+// an unknown kind counts only while no writer is at work.
 var patience = [...]struct{ waits, holds time.Duration }{
 	unknown:    {500 * time.Millisecond, 500 * time.Millisecond},
+	hasRead:    {500 * time.Millisecond, 500 * time.Millisecond},
 	gaveUp:     {0, 500 * time.Millisecond},
 	onlyReads:  {0, 0},
 	writes:     {forever, time.Second},

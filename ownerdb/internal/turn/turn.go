@@ -10,6 +10,7 @@ package turn
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -25,6 +26,7 @@ type Queue struct {
 	alarm   *time.Timer
 	alarmAt time.Time // when it wakes the first in line; zero if it is not set
 	habits  habits
+	work    atomic.Uint64 // see BeginWork
 }
 
 // A Ticket is one connection's place in a queue. It is not for concurrent use.
@@ -38,12 +40,15 @@ type Ticket struct {
 // Ticket returns a new ticket.
 func (q *Queue) Ticket() *Ticket { return &Ticket{queue: q, wake: make(chan struct{}, 1)} }
 
+// Ends are the channels whose closing ends a wait. Any may be nil.
+type Ends [3]<-chan struct{}
+
 // Take waits for the turn, or with a kind for a reservation, and reports whether
-// it got it. It gives up when either channel is closed, or when the queue has not
+// it got it. It gives up when one of ends is closed, or when the queue has not
 // moved for timeout. It also returns how long the queue had not moved by then.
 //
 // A writer that runs out of time takes the turn from a reservation.
-func (t *Ticket) Take(kind Kind, timeout time.Duration, done, alsoDone <-chan struct{}) (got bool, stalled time.Duration) {
+func (t *Ticket) Take(kind Kind, timeout time.Duration, ends Ends) (got bool, stalled time.Duration) {
 	q := t.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -59,7 +64,8 @@ func (t *Ticket) Take(kind Kind, timeout time.Duration, done, alsoDone <-chan st
 	q.waiting = append(q.waiting, t)
 	defer q.leave(t)
 	q.setAlarm()
-	since := time.Now()
+	since, work := time.Now(), q.work.Load()
+	workedAt := since
 	timer := time.NewTimer(timeout)
 	defer timer.Stop()
 	for ended := false; !ended; {
@@ -67,8 +73,14 @@ func (t *Ticket) Take(kind Kind, timeout time.Duration, done, alsoDone <-chan st
 			since = q.moved
 		}
 		now, limit := time.Now(), timeout
-		if kind != 0 {
-			limit = min(limit, patience[q.habits[kind]].waits)
+		if latest := q.work.Load(); latest != work || latest%workDone != 0 {
+			work, workedAt = latest, now
+		}
+		if habit := q.habits[kind]; kind != 0 && habit == unknown {
+			// It may be about to write, and a writer that is at work is not waiting for it.
+			limit = min(limit, max(workedAt.Sub(since), 0)+patience[habit].waits)
+		} else if kind != 0 {
+			limit = min(limit, patience[habit].waits)
 		}
 		stalled = now.Sub(since)
 		first, late := q.waiting[0] == t, stalled >= limit
@@ -95,15 +107,26 @@ func (t *Ticket) Take(kind Kind, timeout time.Duration, done, alsoDone <-chan st
 		select {
 		case <-t.wake:
 		case <-timer.C:
-		case <-done:
+		case <-ends[0]:
 			ended = true
-		case <-alsoDone:
+		case <-ends[1]:
+			ended = true
+		case <-ends[2]:
 			ended = true
 		}
 		q.mu.Lock()
 	}
 	return false, stalled
 }
+
+// The low bits of Queue.work count the writers' statements that are running, and the rest those that have ended.
+const workDone = 1 << 20
+
+// BeginWork and EndWork go around each statement of a writer that has the turn.
+func (t *Ticket) BeginWork() { t.queue.work.Add(1) }
+
+// EndWork follows BeginWork.
+func (t *Ticket) EndWork() { t.queue.work.Add(workDone - 1) }
 
 // TakeAgain takes the turn if that needs no wait, and nobody else has had it since t.
 func (t *Ticket) TakeAgain() bool {
@@ -158,6 +181,7 @@ func (t *Ticket) Release(used bool) {
 		return
 	}
 	q.holder, q.last = nil, t
+	q.habits.learn(t.kind, hasRead)
 	if len(q.waiting) == 0 {
 		q.slice = slice{}
 		return

@@ -11,7 +11,7 @@ import (
 // take returns whether the ticket got the turn, and after how long on synctest's clock.
 func take(t *Ticket, kind Kind, timeout time.Duration) (bool, time.Duration) {
 	start := time.Now()
-	got, _ := t.Take(kind, timeout, nil, nil)
+	got, _ := t.Take(kind, timeout, Ends{})
 	return got, time.Since(start)
 }
 
@@ -92,6 +92,33 @@ func TestOnlyAKindThatHasWrittenWaitsForALongWrite(t *testing.T) {
 	})
 }
 
+func TestANewKindWaitsForAWriterThatIsAtWork(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var q Queue
+		tx, writer := q.Ticket(), q.Ticket()
+		write := func(statements int) {
+			expectTake(t, writer, 0, true, 0)
+			go func() {
+				for range statements {
+					writer.BeginWork()
+					time.Sleep(1800 * time.Millisecond / time.Duration(statements))
+					writer.EndWork()
+				}
+				writer.Release(true)
+			}()
+		}
+		for _, statements := range []int{1, 100} {
+			write(statements)
+			expectTake(t, tx, Kind(statements), true, 1800*time.Millisecond)
+			tx.Release(true)
+
+			write(statements) // now the kind is known to read
+			expectTake(t, tx, Kind(statements), false, 500*time.Millisecond)
+			time.Sleep(time.Minute)
+		}
+	})
+}
+
 func TestEveryWriterBehindAReservationGetsItsTurn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var q Queue
@@ -99,7 +126,7 @@ func TestEveryWriterBehindAReservationGetsItsTurn(t *testing.T) {
 		for range 3 {
 			go func() {
 				ticket := q.Ticket()
-				if got, stalled := ticket.Take(0, 400*time.Millisecond, nil, nil); !got || stalled != 0 {
+				if got, stalled := ticket.Take(0, 400*time.Millisecond, Ends{}); !got || stalled != 0 {
 					t.Errorf("a writer got %v, with %v of its time used", got, stalled)
 				}
 				time.Sleep(20 * time.Millisecond)
