@@ -126,6 +126,7 @@ func (e *entry) spareIfBarred(at *folder, place family.Place) bool {
 	barred := at.barred(place.Name)
 	if barred {
 		e.spare("a fence or an uninstall is at work there")
+		e.mayMakeRoom = false
 	}
 	return barred
 }

@@ -137,3 +137,21 @@ func TestCompactLeavesADatabaseThatIsCreatedUnderAFence(t *testing.T) {
 		guard.Release()
 	}
 }
+
+func TestADryRunMakesRoomAsGCDoesBesideAFence(t *testing.T) {
+	dir := testdb.Dir(t)
+	guard, err := cleanup.Fence(t.Context(), []string{filepath.Join(dir, "a.db")}, cleanup.CheckOptions{Options: cleanup.Options{MissingOK: true}})
+	testdb.Must(t, err)
+	defer guard.Release()
+	for i, name := range []string{"a.db", "b.db", "c.db"} {
+		db := filepath.Join(dir, name)
+		testdb.Must(t, errors.Join(testdb.Write(db), testdb.SetModified(db, time.Duration(9-i)*time.Hour)))
+	}
+	for _, want := range []cleanup.Action{cleanup.WouldRemove, cleanup.Removed} {
+		options := cleanup.GCOptions{Policy: cleanup.Policy{MaxSize: new(int64(8192)), Unmanaged: true}, DryRun: want == cleanup.WouldRemove}
+		report, err := cleanup.GC(t.Context(), []string{dir}, options)
+		if n, _ := report.Total(want); err != nil || n != 1 || report.Databases[1].Action != want {
+			t.Fatalf("want b.db %s, got %+v, %v", want, report, err)
+		}
+	}
+}

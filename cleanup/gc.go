@@ -105,15 +105,15 @@ func (c *collector) collect(ctx context.Context, paths []string) (found *finding
 	const rounds = 4
 	for round := 0; ; round++ {
 		c.findHolders(found.entries)
+		if c.options.DryRun { // which never comes to sweep
+			mayGo := slices.DeleteFunc(slices.Clone(found.entries), func(e *entry) bool { return e.State != Free || !e.Due && !e.mayMakeRoom })
+			c.revisit(mayGo, func(e *entry, at *folder, place family.Place) { e.spareIfBarred(at, place) })
+		}
 		if c.options.MaxSize != nil {
 			if round == 0 && c.options.Fold != nil && keptBytes(found.entries) > *c.options.MaxSize {
 				c.foldToMakeRoom(found.entries)
 			}
 			evict(found.entries, *c.options.MaxSize)
-		}
-		if c.options.DryRun {
-			due := slices.DeleteFunc(slices.Clone(found.entries), func(e *entry) bool { return e.Action != WouldRemove })
-			c.revisit(due, func(e *entry, at *folder, place family.Place) { e.spareIfBarred(at, place) })
 		}
 		left := slices.DeleteFunc(slices.Clone(found.entries), func(e *entry) bool { return !c.hasWork(e) })
 		if len(left) == 0 {

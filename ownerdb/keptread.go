@@ -24,6 +24,7 @@ type keptRead struct {
 	header walHeader     // as last read
 	readAt time.Time     // of the last query that had no kept transaction
 	due    bool          // see later
+	denied bool          // the program's authorizer has refused the holder
 
 	write   *statement // the last that wrote outside a transaction
 	writeAt time.Time
@@ -102,12 +103,14 @@ func (c *conn) keptReadInTheWay(s *statement, err error) bool {
 // beginKeptRead leaves it to the query to report a failure.
 func (c *conn) beginKeptRead() {
 	k := &c.kept
-	if k.holder == nil {
+	if k.holder == nil && !k.denied {
 		// SQLite cannot reload a changed schema while the holder is on its row. So the holder names
 		// a table, which makes it check the schema first, but stops before it has opened that table.
-		if k.holder, _, _ = c.engine.Prepare("SELECT 1 UNION ALL SELECT 1 FROM main.sqlite_schema"); k.holder == nil {
-			return
-		}
+		holder, _, err := c.engine.Prepare("SELECT 1 UNION ALL SELECT 1 FROM main.sqlite_schema")
+		k.holder, k.denied = holder, errors.Is(err, sqlite3.AUTH)
+	}
+	if k.holder == nil {
+		return
 	}
 	c.noteReading()
 	if k.open = k.holder.Step(); !k.open {

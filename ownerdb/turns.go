@@ -44,9 +44,12 @@ func (c *conn) stepInTurn(s *statement) (row bool) {
 		}
 	}
 	c.noteReading()
-	if c.turn.held >= taken {
+	// A schema change is work for as long as it runs. Another statement may be waiting, for a reader or in a callback.
+	if c.turn.held >= taken && s.source[0].Kind == sqltext.Other {
 		c.turn.ticket.BeginWork()
 		defer c.turn.ticket.EndWork()
+	} else if c.turn.held == writing {
+		c.turn.ticket.NoteWork()
 	}
 	if stalled > time.Millisecond && c.set.busyTimeout > 0 {
 		// The busy timeout covers the wait for the turn and SQLite's own together.

@@ -122,6 +122,16 @@ func TestANewKindOfTransactionOutwaitsALongImport(t *testing.T) {
 	expect(t, db, "11", "SELECT a FROM t")
 }
 
+func TestAReadDoesNotOutwaitACheckpointThatIsWaitingForItsGoroutine(t *testing.T) {
+	db := open(t, newTable(t)+bothModes[0]+patient, ownerdb.Options{})
+	exec(t, db, "INSERT INTO t VALUES (1), (2)")
+	rows := must(db.Query("SELECT a FROM t"))
+	checkpointed := inBackground(func() error { return errorOf(db.Exec("PRAGMA wal_checkpoint(truncate)")) })
+	time.Sleep(50 * time.Millisecond) // for it to take the turn
+	exec(t, db, "BEGIN; SELECT count(*) FROM t; COMMIT")
+	check(t, errors.Join(rows.Close(), <-checkpointed))
+}
+
 func TestATransactionThatOnlyReadsFailsNoWriter(t *testing.T) {
 	for _, timeout := range []string{"&_timeout=0", "&_timeout=20", patient} {
 		path := newTable(t) + bothModes[0] + timeout

@@ -31,7 +31,7 @@ func MakeFolder(ctx context.Context, path string, wait time.Duration) error {
 
 func outwaitBars(ctx context.Context, path string, wait time.Duration) error {
 	for timer := new(backoff.Timer); ; {
-		if _, barred := sidecar.Barred(path); !barred {
+		if _, barred := sidecar.Barred(path); !barred || path == "" {
 			return nil
 		}
 		if !timer.Pause(ctx, wait) {

@@ -26,7 +26,7 @@ type Queue struct {
 	alarm   *time.Timer
 	alarmAt time.Time // when it wakes the first in line; zero if it is not set
 	habits  habits
-	work    atomic.Uint64 // see BeginWork
+	work    atomic.Uint64 // see workDone
 }
 
 // A Ticket is one connection's place in a queue. It is not for concurrent use.
@@ -77,7 +77,7 @@ func (t *Ticket) Take(kind Kind, timeout time.Duration, ends Ends) (got bool, st
 			work, workedAt = latest, now
 		}
 		if habit := q.habits[kind]; kind != 0 && habit == unknown {
-			// It may be about to write, and a writer that is at work is not waiting for it.
+			// It may be about to write, and a writer that is at work is unlikely to be waiting for it.
 			limit = min(limit, max(workedAt.Sub(since), 0)+patience[habit].waits)
 		} else if kind != 0 {
 			limit = min(limit, patience[habit].waits)
@@ -119,10 +119,13 @@ func (t *Ticket) Take(kind Kind, timeout time.Duration, ends Ends) (got bool, st
 	return false, stalled
 }
 
-// The low bits of Queue.work count the writers' statements that are running, and the rest those that have ended.
+// The low bits of Queue.work count the spans of work that are under way, and the rest what has been done.
 const workDone = 1 << 20
 
-// BeginWork and EndWork go around each statement of a writer that has the turn.
+// NoteWork says that the writer which has the turn is at work just now.
+func (t *Ticket) NoteWork() { t.queue.work.Add(workDone) }
+
+// BeginWork says that it is at work until EndWork.
 func (t *Ticket) BeginWork() { t.queue.work.Add(1) }
 
 // EndWork follows BeginWork.
