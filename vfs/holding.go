@@ -68,12 +68,6 @@ func acquire(ctx context.Context, path, resolved string, request claim.Request, 
 	return &holding{Claim: held, path: path, resolved: resolved, pinned: held.Pinned()}, nil
 }
 
-// local reports whether the database is on a file system that no other machine shares, and whose files keep their IDs.
-func (c *holding) local() bool {
-	mount, err := c.Mount()
-	return err == nil && mount.Shared == "" && !mount.LateIDs
-}
-
 // covers reports whether path names the file that c holds.
 func (c *holding) covers(path string) bool {
 	if _, moved := c.checkName(); moved || path == c.path {

@@ -199,3 +199,9 @@ func (s successor) mayShareWAL() bool {
 	used, _ := index.Blocked(indexLocks, osfile.Exclusive)
 	return used
 }
+
+// local reports whether the database is on a file system that no other machine shares, and whose files keep their IDs.
+func (c *holding) local() bool {
+	mount, err := c.Mount()
+	return err == nil && mount.Shared == "" && !mount.LateIDs
+}

@@ -15,7 +15,7 @@ type (
 	fileSys struct {
 		fd          int
 		writable    bool
-		protectedAs ID       // see [File.Protect]; zero if it is not
+		protectedAs ID       //nolint:unused,nolintlint // only on Linux: see [File.Protect]; zero if it is not
 		file        *os.File // has taken over the descriptor, if set
 	}
 )

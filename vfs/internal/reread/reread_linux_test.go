@@ -11,6 +11,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/ownerdb/ownerdb/internal/test/testdb"
 )
 
 // counted counts the ordinary reads of a file.
@@ -33,7 +35,7 @@ func must(t *testing.T, err error) {
 
 func newFile(t *testing.T, fill byte) string {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "pages")
+	path := filepath.Join(testdb.Dir(t), "pages")
 	must(t, os.WriteFile(path, bytes.Repeat([]byte{fill}, 20*pageSize), 0o600))
 	return path
 }
