@@ -1,19 +1,19 @@
 module github.com/ownerdb/ownerdb/benchmarks
 
-go 1.26.0
+go 1.27.0
 
 replace github.com/ownerdb/ownerdb => ..
 
 require (
 	github.com/gofrs/flock v0.13.2
-	github.com/mattn/go-sqlite3 v1.14.55
+	github.com/mattn/go-sqlite3 v1.14.58
 	github.com/ncruces/go-sqlite3 v0.39.1
 	github.com/ownerdb/ownerdb v0.0.0
 	modernc.org/sqlite v1.64.0
 )
 
 require (
-	github.com/bmatcuk/doublestar/v4 v4.10.7 // indirect
+	github.com/bmatcuk/doublestar/v4 v4.10.9 // indirect
 	github.com/dustin/go-humanize v1.1.0 // indirect
 	github.com/google/uuid v1.6.0 // indirect
 	github.com/mattn/go-isatty v0.0.24 // indirect

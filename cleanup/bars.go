@@ -23,7 +23,7 @@ type bar struct {
 // giveWay releases the guard, and makes it report that someone else is at work at path, or in it.
 func (g *Guard) giveWay(path string) {
 	g.Release() // so that the bar which is described is the other's
-	e := &entry{Database: Database{Path: path, PathBytes: pathBytes(path), Owners: []Holder{}}}
+	e := &entry{Path: path, PathBytes: pathBytes(path), Owners: []Holder{}}
 	e.inUse()
 	if by := sidecar.Barrer(path); by.PID != 0 {
 		e.Owners = append(e.Owners, withUser(by))

@@ -17,8 +17,8 @@ import (
 )
 
 func TestADatabaseThatIsCreatedUnderAFenceIsLeftAlone(t *testing.T) {
-	missingOK := cleanup.CheckOptions{Options: cleanup.Options{MissingOK: true}}
-	everything := cleanup.GCOptions{Policy: cleanup.Policy{OlderThan: new(time.Duration(0)), Unmanaged: true}}
+	missingOK := cleanup.CheckOptions{MissingOK: true}
+	everything := cleanup.GCOptions{OlderThan: new(time.Duration(0)), Unmanaged: true}
 	for _, c := range []struct{ fenced, created string }{
 		{"a.db", "a.db"}, {".", "a.db"}, {".", "new/a.db"}, {"new", "new/a.db"}, {"new/er/a.db", "new/er/a.db"},
 	} {
@@ -57,7 +57,7 @@ func TestAGuardIsNotInItsOwnWay(t *testing.T) {
 	sub := filepath.Join(dir, "sub")
 	testdb.Must(t, errors.Join(os.Mkdir(sub, 0o700), testdb.Write(filepath.Join(sub, "a.db"))))
 	paths := []string{dir, sub, filepath.Join(sub, "a.db"), filepath.Join(sub, "new", "a.db"), filepath.Join(sub, "new", "b.db")}
-	guard, err := cleanup.Fence(t.Context(), paths, cleanup.CheckOptions{Options: cleanup.Options{MissingOK: true}})
+	guard, err := cleanup.Fence(t.Context(), paths, cleanup.CheckOptions{MissingOK: true})
 	testdb.Must(t, err)
 	guard.Release()
 }
@@ -74,7 +74,7 @@ func TestAGuardSeesAMissingPathThatAppearsBeforeItsBar(t *testing.T) {
 			t.Cleanup(claim.Release)
 		})
 		options := cleanup.Options{MissingOK: true, Progress: func(int) { create() }}
-		_, err := cleanup.Uninstall(t.Context(), []string{other, db}, cleanup.UninstallOptions{CheckOptions: cleanup.CheckOptions{Options: options}})
+		_, err := cleanup.Uninstall(t.Context(), []string{other, db}, cleanup.UninstallOptions{Options: options})
 		if _, gone := os.Stat(other); gone != nil || !errors.As(err, new(*cleanup.NotFreeError)) {
 			t.Fatalf("%s: got %v, and for the other database %v", name, err, gone)
 		}
@@ -92,13 +92,13 @@ func TestUninstallGivesWayToAFenceInItsFolder(t *testing.T) {
 		dir := testdb.PublicDir(t)
 		busy, db := filepath.Join(dir, "busy.db"), filepath.Join(dir, c.created)
 		testdb.Must(t, errors.Join(testdb.Write(busy), os.Mkdir(filepath.Join(dir, "private"), 0o700)))
-		guard, err := cleanup.Fence(t.Context(), []string{filepath.Join(dir, c.fenced)}, cleanup.CheckOptions{Options: cleanup.Options{MissingOK: true}})
+		guard, err := cleanup.Fence(t.Context(), []string{filepath.Join(dir, c.fenced)}, cleanup.CheckOptions{MissingOK: true})
 		testdb.Must(t, errors.Join(err, testdb.Write(db)))
 		claim, err := owner.Own(t.Context(), busy, owner.Options{})
 		testdb.Must(t, err)
 		leave := time.AfterFunc(100*time.Millisecond, claim.Release)
 
-		options := cleanup.UninstallOptions{CheckOptions: cleanup.CheckOptions{Drain: c.drain, Wait: 400 * time.Millisecond}}
+		options := cleanup.UninstallOptions{Drain: c.drain, Wait: 400 * time.Millisecond}
 		_, err = cleanup.Uninstall(t.Context(), []string{dir, busy}, options)
 		if _, gone := os.Stat(db); gone != nil || !errors.As(err, new(*cleanup.NotFreeError)) {
 			t.Fatalf("%+v: got %v, and for the new database %v", c, err, gone)
@@ -112,7 +112,7 @@ func TestUninstallGivesWayToAFenceInItsFolder(t *testing.T) {
 
 func TestRunCreatesNoFolderUnderAFence(t *testing.T) {
 	dir := filepath.Join(testdb.PublicDir(t), "data")
-	guard, err := cleanup.Fence(t.Context(), []string{dir}, cleanup.CheckOptions{Options: cleanup.Options{MissingOK: true}})
+	guard, err := cleanup.Fence(t.Context(), []string{dir}, cleanup.CheckOptions{MissingOK: true})
 	testdb.Must(t, err)
 	defer guard.Release()
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
@@ -140,7 +140,7 @@ func TestCompactLeavesADatabaseThatIsCreatedUnderAFence(t *testing.T) {
 
 func TestADryRunMakesRoomAsGCDoesBesideAFence(t *testing.T) {
 	dir := testdb.Dir(t)
-	guard, err := cleanup.Fence(t.Context(), []string{filepath.Join(dir, "a.db")}, cleanup.CheckOptions{Options: cleanup.Options{MissingOK: true}})
+	guard, err := cleanup.Fence(t.Context(), []string{filepath.Join(dir, "a.db")}, cleanup.CheckOptions{MissingOK: true})
 	testdb.Must(t, err)
 	defer guard.Release()
 	for i, name := range []string{"a.db", "b.db", "c.db"} {
@@ -148,7 +148,7 @@ func TestADryRunMakesRoomAsGCDoesBesideAFence(t *testing.T) {
 		testdb.Must(t, errors.Join(testdb.Write(db), testdb.SetModified(db, time.Duration(9-i)*time.Hour)))
 	}
 	for _, want := range []cleanup.Action{cleanup.WouldRemove, cleanup.Removed} {
-		options := cleanup.GCOptions{Policy: cleanup.Policy{MaxSize: new(int64(8192)), Unmanaged: true}, DryRun: want == cleanup.WouldRemove}
+		options := cleanup.GCOptions{MaxSize: new(int64(8192)), Unmanaged: true, DryRun: want == cleanup.WouldRemove}
 		report, err := cleanup.GC(t.Context(), []string{dir}, options)
 		if n, _ := report.Total(want); err != nil || n != 1 || report.Databases[1].Action != want {
 			t.Fatalf("want b.db %s, got %+v, %v", want, report, err)

@@ -87,7 +87,7 @@ func (t tree) describe(name string) cleanup.Database {
 
 var (
 	plain      = cleanup.GCOptions{}
-	everything = cleanup.GCOptions{Policy: cleanup.Policy{OlderThan: new(time.Duration(0)), Unmanaged: true, IgnoreLifetimes: true}}
+	everything = cleanup.GCOptions{OlderThan: new(time.Duration(0)), Unmanaged: true, IgnoreLifetimes: true}
 )
 
 type causes = map[string]cleanup.Cause
@@ -242,7 +242,7 @@ func TestStampFromAnotherMachineIsUnknown(t *testing.T) {
 		t.Fatalf("%+v", d)
 	}
 	tr.wantGC(plain, causes{"a.db": "unknown"})
-	tr.wantGC(cleanup.GCOptions{Options: cleanup.Options{TrustLocks: true}}, causes{"a.db": "ephemeral"})
+	tr.wantGC(cleanup.GCOptions{TrustLocks: true}, causes{"a.db": "ephemeral"})
 	tr.wantFiles("")
 }
 
@@ -255,8 +255,8 @@ func TestMaxSizeRemovesTheLongestIdleThatIsFree(t *testing.T) {
 	tr.make("new.db", "ephemeral", 5*day)
 	limit := 3*tr.describe("new.db").Bytes + 1
 	want := causes{"held.db": "in-use", "keep.db": "keep", "old.db": "max-size", "middle.db": "max-size", "new.db": "fits"}
-	tr.wantGC(cleanup.GCOptions{Policy: cleanup.Policy{MaxSize: &limit}, DryRun: true}, want)
-	tr.wantGC(cleanup.GCOptions{Policy: cleanup.Policy{MaxSize: &limit}}, want)
+	tr.wantGC(cleanup.GCOptions{MaxSize: &limit, DryRun: true}, want)
+	tr.wantGC(cleanup.GCOptions{MaxSize: &limit}, want)
 	tr.wantFiles("held.db held.db-owner keep.db keep.db-owner new.db new.db-owner")
 }
 
@@ -330,7 +330,7 @@ func TestBadInputRemovesNothing(t *testing.T) {
 		"empty":           {[]string{tr.dir, ""}, plain},
 		"part of":         {[]string{db + "-wal"}, plain},
 		"exclude pattern": {[]string{tr.dir}, cleanup.GCOptions{Exclude: []string{"["}}},
-		"negative":        {[]string{tr.dir}, cleanup.GCOptions{Policy: cleanup.Policy{OlderThan: new(-day)}}},
+		"negative":        {[]string{tr.dir}, cleanup.GCOptions{OlderThan: new(-day)}},
 	} {
 		if _, err := cleanup.GC(t.Context(), c.paths, c.options); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v, want an error with %q", err, want)
@@ -349,7 +349,7 @@ func TestCancellationStopsBetweenDatabases(t *testing.T) {
 		tr.make(fmt.Sprint(i, "/a.db"), "ephemeral", 0)
 	}
 	ctx, cancel := context.WithCancel(t.Context())
-	report, err := cleanup.GC(ctx, []string{tr.dir}, cleanup.GCOptions{Options: cleanup.Options{Progress: func(int) { cancel() }}})
+	report, err := cleanup.GC(ctx, []string{tr.dir}, cleanup.GCOptions{Progress: func(int) { cancel() }})
 	removed, _ := report.Total(cleanup.Removed)
 	if left := len(testdb.Files(t, tr.dir)); !errors.Is(err, context.Canceled) || removed == 40 || left != 2*(40-removed) {
 		t.Fatalf("%v; %d removed and %d files left", err, removed, left)

@@ -29,8 +29,8 @@ func TestUninstallIsAllOrNothing(t *testing.T) {
 	}
 	tr.wantFiles(strings.Join(before, " "))
 
-	options := cleanup.UninstallOptions{CheckOptions: cleanup.CheckOptions{Wait: time.Minute}}
-	options.Progress = func(int) { owner.Kill() } // it is seen in use once, and then waited for
+	options := cleanup.UninstallOptions{Wait: time.Minute,
+		Progress: func(int) { owner.Kill() }} // it is seen in use once, and then waited for
 	report, err := cleanup.Uninstall(t.Context(), paths, options)
 	testdb.Must(t, err)
 	tr.wantFiles("app/config.toml app/secret.db")

@@ -101,10 +101,9 @@ func TestEvictionProperties(t *testing.T) {
 	for range 2000 {
 		results, limit := make([]*entry, random.IntN(12)), random.Int64N(600)
 		for i := range results {
-			results[i] = &entry{mayMakeRoom: random.IntN(4) > 0, Database: Database{
+			results[i] = &entry{mayMakeRoom: random.IntN(4) > 0,
 				State: []State{Free, Free, InUse, Unknown}[random.IntN(4)], Action: Kept, Bytes: 1 + random.Int64N(100),
-				LastUsed: today.Add(-time.Duration(random.IntN(50)) * day),
-			}}
+				LastUsed: today.Add(-time.Duration(random.IntN(50)) * day)}
 		}
 		evict(results, limit)
 		_, left := (&findings{entries: results}).report().Total(Kept)

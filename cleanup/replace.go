@@ -63,7 +63,7 @@ func Replace(ctx context.Context, source, path string, options ReplaceOptions) (
 	defer g.Release()
 	like = family.Narrow(like, mapping.From, mapping.To)
 	like.Mode |= 0o600 // a backup is often read-only
-	restored := &entry{Database: Database{Path: mapping.To, PathBytes: pathBytes(mapping.To), Owners: []Holder{}}}
+	restored := &entry{Path: mapping.To, PathBytes: pathBytes(mapping.To), Owners: []Holder{}}
 	if len(g.held) == 0 {
 		err = draft.PublishLike(like)
 	} else {

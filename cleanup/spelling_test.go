@@ -66,7 +66,7 @@ func TestFenceOnAMissingNameHoldsInAnySpelling(t *testing.T) {
 		t.Skip("only macOS ignores normalisation")
 	}
 	tr := newTree(t)
-	guard, err := cleanup.Fence(t.Context(), []string{tr.path("Cafe\u0301.db")}, cleanup.CheckOptions{Options: cleanup.Options{MissingOK: true}})
+	guard, err := cleanup.Fence(t.Context(), []string{tr.path("Cafe\u0301.db")}, cleanup.CheckOptions{MissingOK: true})
 	testdb.Must(t, err)
 	defer guard.Release()
 	_, err = claim.Take(t.Context(), tr.path("caf\u00e9.db"), claim.Request{MayBeMissing: true})

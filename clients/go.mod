@@ -1,6 +1,6 @@
 module github.com/ownerdb/ownerdb/clients
 
-go 1.26.0
+go 1.27.0
 
 ignore node_modules
 
@@ -12,7 +12,7 @@ require (
 )
 
 require (
-	github.com/bmatcuk/doublestar/v4 v4.10.7 // indirect
+	github.com/bmatcuk/doublestar/v4 v4.10.9 // indirect
 	github.com/google/jsonschema-go v0.4.3 // indirect
 	github.com/ncruces/go-sqlite3 v0.39.1 // indirect
 	github.com/ncruces/go-sqlite3-wasm/v6 v6.9.35500 // indirect

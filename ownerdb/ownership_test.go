@@ -137,7 +137,7 @@ func TestBackupAndRestore(t *testing.T) {
 
 func TestEveryWayToAnotherFileMeetsItsFence(t *testing.T) {
 	fenced := newTable(t)
-	guard := must(cleanup.Fence(t.Context(), []string{filepath.Dir(fenced)}, cleanup.CheckOptions{Options: cleanup.Options{TrustLocks: true}}))
+	guard := must(cleanup.Fence(t.Context(), []string{filepath.Dir(fenced)}, cleanup.CheckOptions{TrustLocks: true}))
 	defer guard.Release()
 
 	db := open(t, tempPath(t), ownerdb.Options{Wait: -1})

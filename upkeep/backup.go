@@ -126,7 +126,7 @@ func (b *backup) copy(ctx context.Context, d *cleanup.Database, target string) (
 	}
 	if d.State == cleanup.Free && d.LogBytes > 0 && family.Exists(family.Journal.Name(d.Path)) {
 		// Rolled back by a guest, a dead writer's journal would count as a use. If this fails, that is what happens.
-		_, _ = Compact(ctx, []string{d.Path}, CompactOptions{Options: cleanup.Options{TrustLocks: b.options.TrustLocks}})
+		_, _ = Compact(ctx, []string{d.Path}, CompactOptions{TrustLocks: b.options.TrustLocks})
 	}
 	draft, err := family.NewDraft(target)
 	if err != nil {

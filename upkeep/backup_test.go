@@ -87,7 +87,7 @@ func TestBackupLeavesAnIdleDatabaseAsItIs(t *testing.T) {
 	must(t, testdb.Age(db, 20*24*time.Hour))
 	before, to := describe(t, db), testdb.Dir(t)
 	var copied int64
-	options := upkeep.BackupOptions{Options: cleanup.Options{Copying: func(bytes int64) { copied = bytes }}}
+	options := upkeep.BackupOptions{Copying: func(bytes int64) { copied = bytes }}
 	report, err := upkeep.Backup(t.Context(), dir, to, options)
 	must(t, err)
 	if n, bytes := report.Total(cleanup.Copied); n != 1 || bytes != copied || !maps.Equal(contents(t, dir), contents(t, to)) {
@@ -140,7 +140,7 @@ func TestEncryptedDatabaseIsNeverModified(t *testing.T) {
 			if d := report.Databases[0]; err != nil || d.Action != cleanup.Failed || !strings.Contains(d.Reason, "encrypted") {
 				t.Errorf("%+v, %v", d, err)
 			}
-			_, err = upkeep.GC(t.Context(), []string{dir}, cleanup.GCOptions{Policy: cleanup.Policy{MaxSize: new(int64)}})
+			_, err = upkeep.GC(t.Context(), []string{dir}, cleanup.GCOptions{MaxSize: new(int64)})
 			must(t, err)
 			to := testdb.Dir(t)
 			_, err = cleanup.Move(t.Context(), db, to, cleanup.CheckOptions{})

@@ -69,7 +69,7 @@ func TestMaxSizeFoldsBeforeItRemoves(t *testing.T) {
 		must(t, testdb.Age(other, time.Hour))
 	}
 	crash(t, db, "wal")
-	options := cleanup.GCOptions{Policy: cleanup.Policy{MaxSize: new(int64(500_000))}, DryRun: true}
+	options := cleanup.GCOptions{MaxSize: new(int64(500_000)), DryRun: true}
 	report, err := cleanup.GC(t.Context(), []string{dir}, options)
 	if n, _ := report.Total(cleanup.WouldRemove); n != 5 || err != nil {
 		t.Fatalf("without folding, %d would go: %v", n, err)

@@ -48,7 +48,7 @@ func TestDrainGetsItsTurnAmongOverlappingOpeners(t *testing.T) {
 		}
 		held.Release()
 	})
-	_, err = upkeep.Fence(t.Context(), []string{dir}, upkeep.FenceOptions{CheckOptions: cleanup.CheckOptions{Wait: 100 * time.Millisecond}})
+	_, err = upkeep.Fence(t.Context(), []string{dir}, upkeep.FenceOptions{Wait: 100 * time.Millisecond})
 	if !errors.As(err, new(*cleanup.NotFreeError)) {
 		t.Fatal("without a drain:", err)
 	}

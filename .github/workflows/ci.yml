@@ -41,7 +41,7 @@ jobs:
           go-version: stable
       - uses: actions/setup-node@v4
         with:
-          node-version: 22
+          node-version: 26
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
@@ -54,7 +54,7 @@ jobs:
   everything:
     runs-on: ubuntu-latest
     container:
-      image: golang:1.26-bookworm
+      image: golang:1.27-bookworm
       options: --privileged --init # the tests mount file systems and make pid namespaces
     steps:
       - uses: actions/checkout@v4
@@ -62,7 +62,7 @@ jobs:
           fetch-depth: 0 # a test builds the first release
       - uses: actions/setup-node@v4
         with:
-          node-version: 22
+          node-version: 26
       - uses: mamba-org/setup-micromamba@v2 # for the Python client's tools
         with:
           init-shell: none

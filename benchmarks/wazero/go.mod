@@ -1,6 +1,6 @@
 module github.com/ownerdb/ownerdb/benchmarks/wazero
 
-go 1.26.0
+go 1.27.0
 
 require github.com/ncruces/go-sqlite3 v0.32.0
 

@@ -1,7 +1,7 @@
 // The official MCP client for Node, taking the orders that reports_test.go describes.
 import { createInterface } from "node:readline";
-import { Client } from "@modelcontextprotocol/sdk/client/index.js";
-import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { Client } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 
 let client;
 for await (const line of createInterface(process.stdin)) {

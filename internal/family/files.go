@@ -21,7 +21,7 @@ func (f *File) Identity() sidecar.Identity { return sidecar.Identity{Ino: f.Ino,
 // Fingerprint returns the file's fingerprint, zero if it does not exist.
 func (f *File) Fingerprint() sidecar.Fingerprint {
 	if f.RenameChangesID { // a print must outlast being renamed aside, so the size stands in
-		return sidecar.Fingerprint{Identity: sidecar.Identity{Ino: uint64(f.Size)}, Modified: f.Modified}
+		return sidecar.Fingerprint{Ino: uint64(f.Size), Modified: f.Modified}
 	}
 	return sidecar.Fingerprint{Identity: f.Identity(), Modified: f.Modified}
 }

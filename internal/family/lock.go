@@ -38,7 +38,7 @@ func Lock(ctx context.Context, prober *inuse.Prober, place Place, role sidecar.R
 	if err != nil {
 		return nil, inuse.Failed(err)
 	}
-	l := &Locked{Family: Family{Place: place, Sidecar: fence.View, prober: prober}, fence: fence}
+	l := &Locked{Place: place, Sidecar: fence.View, prober: prober, fence: fence}
 	if place.isLent() {
 		fence.Release()
 		return nil, inuse.Failed(osfile.ErrBusy)

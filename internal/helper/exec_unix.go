@@ -26,8 +26,8 @@ func CanExec() bool { return os.Getpid() != 1 }
 
 // Exec makes this process the owner of the database at path, through a helper, and then replaces it with the
 // command. So whatever is sent to this process reaches the command itself. It returns only if it fails.
-// The options are a client's, and script is what [DieWithScript] returned.
-func Exec(path string, command *exec.Cmd, options map[string]any, script int) error {
+// The options are a client's.
+func Exec(path string, command *exec.Cmd, options map[string]any) error {
 	if command.Err != nil {
 		return command.Err
 	}
@@ -44,7 +44,7 @@ func Exec(path string, command *exec.Cmd, options map[string]any, script int) er
 	}
 	defer socket.Close()
 	program, _ := filepath.Abs(command.Path)
-	answer, err := ask(socket, request{Op: "own", Path: []byte(path), Options: options, Run: &run{program, script}})
+	answer, err := ask(socket, request{Op: "own", Path: []byte(path), Options: options, Program: program})
 	reap(middle) // only now, so that its end and the helper's start overlap
 	if err != nil {
 		return err

@@ -10,7 +10,7 @@ import (
 func CanExec() bool { return false }
 
 // Exec always fails.
-func Exec(string, *exec.Cmd, map[string]any, int) error { return errors.ErrUnsupported }
+func Exec(string, *exec.Cmd, map[string]any) error { return errors.ErrUnsupported }
 
 func detach([]string) error { return errors.ErrUnsupported }
 func shareLock(*os.File)    {}

@@ -145,7 +145,7 @@ func (s *server) own(e *entry, r *request, mayWait bool) {
 	answer := message{ID: r.ID, Error: refuse(err)}
 	if err != nil {
 		s.forget(r.Claim, e)
-	} else if r.Run != nil {
+	} else if r.Program != "" {
 		answer.ReadyFile = e.claim.ReadyFile
 		shareLock(e.claim.Inheritable())
 	}
@@ -158,7 +158,7 @@ func (s *server) take(e *entry, r *request, mayWait bool) error {
 		return err
 	}
 	path, role := string(r.Path), sidecar.RoleRun
-	if r.Run == nil {
+	if r.Program == "" {
 		if path, role, err = locate(path, string(r.Dir)); path == "" {
 			return err
 		}
@@ -173,8 +173,8 @@ func (s *server) take(e *entry, r *request, mayWait bool) error {
 	if e.claim, err = proxy.Take(e.waiting, path, s.client.PID, role, options); err != nil {
 		return s.explain(err, options.Guest || role == sidecar.RoleGuest)
 	}
-	if r.Run != nil {
-		s.prepareRun(e.claim, r.Run)
+	if r.Program != "" { // the client is still ownerdb, and not yet the command
+		e.claim.Update(func(stamp *sidecar.Stamp) { stamp.Executable = r.Program })
 	}
 	e.claim.Watch(s.stop)
 	if r.Listen {
@@ -196,14 +196,6 @@ func (s *server) explain(err error, guest bool) error {
 		return fmt.Errorf("a guest needs a database that exists: %w", err)
 	}
 	return err
-}
-
-// prepareRun names the command in the stamp, since the client is still ownerdb, and passes a script's KILL on to it.
-func (s *server) prepareRun(held *proxy.Claim, r *run) {
-	held.Update(func(stamp *sidecar.Stamp) { stamp.Executable = r.Program })
-	if r.Script != 0 {
-		go killWith(r.Script, s.client)
-	}
 }
 
 // change serves a request about a claim. One that is unknown has ended already.

@@ -18,13 +18,8 @@ type request struct {
 	Options map[string]any `json:"options"`
 	Ready   bool           `json:"ready"`  // it was ready already, under a helper that has died
 	Listen  bool           `json:"listen"` // and was listening for a drain
-	Run     *run           `json:"run"`
-}
-
-// run is set by "ownerdb run", which is about to become a command.
-type run struct {
-	Program string `json:"program"` // the command's executable
-	Script  int    `json:"script"`  // see [ScriptKey]; 0 if there is none
+	// Program is set by "ownerdb run" to the executable of the command that it is about to become.
+	Program string `json:"program"`
 }
 
 // A message is one line to the client: an answer, which has an ID, or an event of a claim.

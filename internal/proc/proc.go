@@ -39,7 +39,7 @@ type Me struct {
 
 // Self describes this process.
 var Self = sync.OnceValue(func() Me {
-	me := Me{ID: ID{PID: os.Getpid(), Start: ownStart()}, Place: here(), UID: os.Geteuid()}
+	me := Me{PID: os.Getpid(), Start: ownStart(), Place: here(), UID: os.Geteuid()}
 	me.Host, _ = os.Hostname()
 	me.Executable, _ = os.Executable()
 	return me

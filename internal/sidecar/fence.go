@@ -34,7 +34,7 @@ func Raise(ctx context.Context, dir *osfile.Dir, db string, role Role, label str
 		}
 		switch {
 		case errors.Is(err, ErrForeign):
-			return &Fence{View: View{Content: Foreign}}, nil
+			return &Fence{Content: Foreign}, nil
 		case !errors.Is(err, ErrMoved):
 			return nil, err
 		case !timer.Pause(ctx, backoff.Moment):

@@ -30,10 +30,8 @@ func TestGoldenSidecar(t *testing.T) {
 		File: Identity{1234567, 1798761600e9}, Closed: 1798848000e9, Written: 1798847000e9, Edits: 3,
 	}
 	wantStamp := Stamp{
-		Me: proc.Me{
-			ID: proc.ID{PID: 4242, Start: 987654}, Place: proc.Place{Boot: [16]byte([]byte("0123456789abcdef")), Namespace: 4026531836},
-			UID: 1000, Host: "host", Executable: "/usr/bin/server",
-		},
+		PID: 4242, Start: 987654, Boot: [16]byte([]byte("0123456789abcdef")), Namespace: 4026531836,
+		UID: 1000, Host: "host", Executable: "/usr/bin/server",
 		Parent: proc.ID{PID: 4200, Start: 987600}, Client: proc.ID{PID: 4100, Start: 987500},
 		Role: RoleOwner, Ready: true, Tied: true, Opened: 1798761601e9, Closed: 1798848000e9, ReadyBy: 1798761631e9,
 		Connections: 2, Label: "wéb",

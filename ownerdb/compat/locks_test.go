@@ -86,7 +86,7 @@ func sweep(t *testing.T, dirs []string) {
 	}
 	inUse(cleanup.Inspect(ctx, dirs, cleanup.Options{}))
 	inUse(cleanup.Check(ctx, dirs, cleanup.CheckOptions{}))
-	inUse(cleanup.GC(ctx, dirs, cleanup.GCOptions{Policy: cleanup.Policy{OlderThan: new(time.Duration), Unmanaged: true}, States: true}))
+	inUse(cleanup.GC(ctx, dirs, cleanup.GCOptions{OlderThan: new(time.Duration), Unmanaged: true, States: true}))
 	inUse(cleanup.Uninstall(ctx, dirs, cleanup.UninstallOptions{}))
 	if _, err := cleanup.Fence(ctx, dirs, cleanup.CheckOptions{}); err == nil {
 		t.Fatal("a database in use was fenced")

@@ -3,9 +3,6 @@
 // The ownerdb command. npm can put only a script on the path without an install step, so this starts the binary.
 
 const { spawn } = require("node:child_process");
-const { accessSync, constants } = require("node:fs");
-const os = require("node:os");
-const { isatty } = require("node:tty");
 const { binary, cannotStart } = require("./binary.js");
 
 /** @param {unknown} error */
@@ -15,33 +12,33 @@ function fail(error) {
 }
 
 /**
- * Runs the binary as a child, where Node cannot become it.
+ * Runs the binary as a child, since Windows has no exec.
  * @param {string} file
  * @param {string[]} args
  */
 function standIn(file, args) {
-  // KILL cannot be passed on, so the binary watches this process.
+  // The binary watches this process, so as to end with it.
   const child = spawn(file, args, { stdio: "inherit", env: { ...process.env, OWNERDB_SCRIPT_PID: String(process.pid) } });
-  for (const signal of /** @type {const} */ (["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGALRM"])) {
-    const fromKeyboard = (signal === "SIGINT" || signal === "SIGQUIT") && (isatty(0) || process.platform === "win32");
-    process.on(signal, () => fromKeyboard || child.kill(signal)); // the terminal sends those to the child too
-  }
+  process.on("SIGINT", () => undefined); // Ctrl-C reaches the binary too
   child.on("error", (cause) => { fail(cannotStart(file, cause)); });
-  child.on("exit", (code, signal) => {
-    process.exitCode = signal ? 128 + os.constants.signals[signal] : (code ?? 1);
-    if (signal && signal !== "SIGUSR1") process.removeAllListeners(signal).kill(process.pid, signal);
-  });
+  child.on("exit", (code) => { process.exitCode = code ?? 1; });
+}
+
+/**
+ * Replaces this process with the binary.
+ * @param {string} file
+ * @param {string[]} args
+ */
+function become(file, args) {
+  try {
+    process.execve?.(file, [file, ...args], process.env);
+  } catch (cause) {
+    throw cannotStart(file, cause);
+  }
 }
 
 try {
-  const file = binary();
-  const args = process.argv.slice(2);
-  const { execve } = /** @type {{ execve?: (file: string, args: string[], env: NodeJS.ProcessEnv) => never }} */ (process);
-  if (execve && process.platform !== "win32") {
-    accessSync(file, constants.X_OK); // a failed execve aborts Node
-    execve(file, [file, ...args], process.env);
-  }
-  standIn(file, args);
+  (process.platform === "win32" ? standIn : become)(binary(), process.argv.slice(2));
 } catch (error) {
   fail(error);
 }

@@ -47,7 +47,7 @@ function parse(line) {
 }
 
 class Helper {
-  /** @type {Map<number, { resolve: () => void, reject: (error: Error) => void }>} */
+  /** @type {Map<number, PromiseWithResolvers<void>>} */
   #waiting = new Map();
   #lastId = 0;
   #input;
@@ -101,12 +101,13 @@ class Helper {
    * @returns {Promise<void>}
    */
   ask(request) {
-    return new Promise((resolve, reject) => {
-      const id = ++this.#lastId;
-      this.#waiting.set(id, { resolve, reject });
-      this.#output.ref();
-      this.#input.write(JSON.stringify({ id, ...request }) + "\n");
-    });
+    const id = ++this.#lastId;
+    /** @type {PromiseWithResolvers<void>} */
+    const waiter = Promise.withResolvers();
+    this.#waiting.set(id, waiter);
+    this.#output.ref();
+    this.#input.write(JSON.stringify({ id, ...request }) + "\n");
+    return waiter.promise;
   }
 
   /**

@@ -46,7 +46,6 @@ type app struct {
 	out              *bufio.Writer
 	progress         progress
 	parsed           bool // an error from here on is not one of usage
-	script           int  // the pid of the package's script that stands in for this process, or 0
 	code             int  // to exit with if there is no error
 }
 
@@ -60,7 +59,8 @@ func Main(args []string) int {
 	if len(args) > 0 && args[0] == proc.HelperVerb {
 		return helperMain(args[1:])
 	}
-	a := &app{out: bufio.NewWriterSize(os.Stdout, 64<<10), script: helper.DieWithScript()}
+	helper.DieWithScript()
+	a := &app{out: bufio.NewWriterSize(os.Stdout, 64<<10)}
 	root := a.root()
 	root.SetArgs(append([]string{}, args...))
 	cmd, err := root.ExecuteC()

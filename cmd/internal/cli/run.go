@@ -47,7 +47,7 @@ Exit codes: COMMAND's own. If it was not run: 1 error, 2 bad usage, 3 fenced or 
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			options.Label = cmp.Or(options.Label, proxy.DefaultLabel(args[1:]))
 			if helper.CanExec() {
-				return helper.Exec(args[0], newCommand(args[1:]), helperOptions(options), a.script)
+				return helper.Exec(args[0], newCommand(args[1:]), helperOptions(options))
 			}
 			options.Signals = catchSignals()
 			a.code, err = cleanup.Run(cmd.Context(), args[0], newCommand(args[1:]), options)

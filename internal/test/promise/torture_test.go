@@ -303,7 +303,7 @@ func TestRemovalsRacedByCSQLite(t *testing.T) {
 	dir, db := newDB(t)
 	other := start(t, exec.Command("python3", "-c", racer, db))
 	var removed, tries int64
-	options := cleanup.GCOptions{Policy: cleanup.Policy{OlderThan: new(time.Duration(0)), Unmanaged: true}}
+	options := cleanup.GCOptions{OlderThan: new(time.Duration(0)), Unmanaged: true}
 	deadline := time.Now().Add(time.Duration(sized(2, 90)) * time.Minute)
 	for removed < scans(100, 30_000) {
 		if time.Now().After(deadline) {

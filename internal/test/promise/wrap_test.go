@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -44,12 +45,7 @@ func awaitOwner(t *testing.T, db string, match func(cleanup.Holder) bool) {
 	t.Helper()
 	until(t, "the expected owner shows", func() bool {
 		d, _ := cleanup.Describe(t.Context(), db, cleanup.Options{})
-		for _, h := range d.Owners {
-			if match(h) {
-				return true
-			}
-		}
-		return false
+		return slices.ContainsFunc(d.Owners, match)
 	})
 }
 

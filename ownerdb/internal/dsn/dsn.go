@@ -116,11 +116,12 @@ func (c *Config) SharedName() string {
 // URI returns the URI that opens path through the named VFS, with the keys
 // that SQLite and the VFS read for themselves.
 func (c *Config) URI(path, vfs string) string {
-	uri := "file:" + escape(path) + "?vfs=" + escape(vfs)
+	var uri strings.Builder
+	uri.WriteString("file:" + escape(path) + "?vfs=" + escape(vfs))
 	for _, p := range c.params {
-		uri += "&" + escape(p.key) + "=" + escape(p.value)
+		uri.WriteString("&" + escape(p.key) + "=" + escape(p.value))
 	}
-	return uri
+	return uri.String()
 }
 
 // escape leaves nothing that SQLite or net/url would read as syntax.
