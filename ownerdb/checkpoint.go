@@ -31,10 +31,11 @@ func (c *conn) onCommit(engine *sqlite3.Conn, schema string, pages int) error {
 
 // checkpointIfDue follows a commit. A checkpoint that fails is tried again later.
 func (c *conn) checkpointIfDue() {
-	p, pages, every := c.peers, int64(c.walPages), int64(c.set.checkpointEvery)
-	if c.walPages = 0; pages == 0 {
+	if c.walPages == 0 {
 		return
 	}
+	p, pages, every := c.peers, int64(c.walPages), int64(c.set.checkpointEvery)
+	c.walPages = 0
 	if pages < p.checkpointedAt.Load() {
 		p.checkpointedAt.Store(0) // the WAL has started over
 	}

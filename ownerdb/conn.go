@@ -90,14 +90,19 @@ func (c *conn) catchFaults() { c.faults = debug.SetPanicOnFault(true) }
 
 // leave ends a call made with ctx. It must be deferred directly.
 func (c *conn) leave(ctx context.Context, err *error) {
+	panicked := recover()
+	if s := c.running; panicked == nil && *err == nil && s != nil && !s.inUse && !c.tx.tidying && !c.lent && c.engine != nil && c.heap.Size() < largeHeap {
+		c.leaveQuickly() // release has reviewed the turn
+		return
+	}
 	defer c.mu.Unlock()
-	c.settle(ctx, recover(), err)
+	c.settle(ctx, panicked, err)
 }
 
-// leaveQuickly is all that leave comes to after a step that went well, on a connection that is
-// not lent and has no turn. A scan does this for each row, and the whole of leave would cost it 4%.
+// leaveQuickly is all that leave comes to after a call that went well, where there is nothing to give back
+// and the connection is not lent. The whole of it would cost a scan or a bulk insert a few percent.
 func (c *conn) leaveQuickly() {
-	c.running, c.began, c.tx.givenUp = nil, false, false
+	c.running, c.began, c.tx.givenUp, c.tx.refused = nil, false, false, false
 	debug.SetPanicOnFault(c.faults)
 	c.mu.Unlock()
 }

@@ -16,7 +16,7 @@ func (c *conn) ExecContext(ctx context.Context, query string, args []driver.Name
 		return nil, err
 	}
 	ran, err := c.exec(query, args)
-	if errors.Is(err, sqlite3.INTERRUPT) && sqltext.IsRollback(query) { // it is how callers clean up after a cancellation
+	if err != nil && errors.Is(err, sqlite3.INTERRUPT) && sqltext.IsRollback(query) { // it is how callers clean up after a cancellation
 		c.engine.SetInterrupt(c.pool.ctx)
 		ran, err = c.exec(query, args)
 	}

@@ -36,6 +36,9 @@ type walHeader [48]byte
 // prepareRead comes before each statement, and leaves a transaction open only if s may use it.
 func (c *conn) prepareRead(s *statement) {
 	k := &c.kept
+	if c.turn.held == writing && !k.open {
+		return
+	}
 	// No reusable query was compiled with another database attached, which the header says nothing of.
 	plain := s.reusable && s.readOnly && s.source[0].Kind == sqltext.Data && c.main != nil && !c.lent
 	if !plain || !k.open && !c.engine.GetAutocommit() {

@@ -33,6 +33,10 @@ const (
 
 // stepInTurn takes the first step of s, after waiting for the turn if s needs it.
 func (c *conn) stepInTurn(s *statement) (row bool) {
+	if c.turn.held == writing && s.source[0].Kind != sqltext.Other {
+		c.turn.ticket.NoteWork()
+		return s.Step()
+	}
 	var stalled time.Duration
 	if c.turn.held < taken {
 		switch c.mainLock(s) {
@@ -48,8 +52,6 @@ func (c *conn) stepInTurn(s *statement) (row bool) {
 	if c.turn.held >= taken && s.source[0].Kind == sqltext.Other {
 		c.turn.ticket.BeginWork()
 		defer c.turn.ticket.EndWork()
-	} else if c.turn.held == writing {
-		c.turn.ticket.NoteWork()
 	}
 	if stalled > time.Millisecond && c.set.busyTimeout > 0 {
 		// The busy timeout covers the wait for the turn and SQLite's own together.

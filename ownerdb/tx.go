@@ -26,7 +26,7 @@ type txState struct {
 // admit refuses a statement that the transaction must not run. After an abort
 // it would commit by itself, outside the transaction that its caller is in.
 func (t *txState) admit(s *statement) error {
-	switch source := s.source[0]; {
+	switch source := &s.source[0]; {
 	case t.aborted && !t.open && source.BeginsOrEnds():
 		t.aborted = false
 	case t.aborted && (t.open || source.Kind != sqltext.Data || !s.readOnly):

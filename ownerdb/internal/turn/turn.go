@@ -27,6 +27,7 @@ type Queue struct {
 	alarmAt time.Time // when it wakes the first in line; zero if it is not set
 	habits  habits
 	work    atomic.Uint64 // see workDone
+	watched atomic.Bool   // a waiter has looked at work since NoteWork last changed it
 }
 
 // A Ticket is one connection's place in a queue. It is not for concurrent use.
@@ -76,6 +77,7 @@ func (t *Ticket) Take(kind Kind, timeout time.Duration, ends Ends) (got bool, st
 		if latest := q.work.Load(); latest != work || latest%workDone != 0 {
 			work, workedAt = latest, now
 		}
+		q.watched.Store(true)
 		if habit := q.habits[kind]; kind != 0 && habit == unknown {
 			// It may be about to write, and a writer that is at work is unlikely to be waiting for it.
 			limit = min(limit, max(workedAt.Sub(since), 0)+patience[habit].waits)
@@ -123,7 +125,12 @@ func (t *Ticket) Take(kind Kind, timeout time.Duration, ends Ends) (got bool, st
 const workDone = 1 << 20
 
 // NoteWork says that the writer which has the turn is at work just now.
-func (t *Ticket) NoteWork() { t.queue.work.Add(workDone) }
+func (t *Ticket) NoteWork() {
+	if q := t.queue; q.watched.Load() {
+		q.watched.Store(false)
+		q.work.Add(workDone)
+	}
+}
 
 // BeginWork says that it is at work until EndWork.
 func (t *Ticket) BeginWork() { t.queue.work.Add(1) }
