@@ -100,7 +100,7 @@ func (c *conn) leave(ctx context.Context, err *error) {
 }
 
 // leaveQuickly is all that leave comes to after a call that went well, where there is nothing to give back
-// and the connection is not lent. The whole of it would cost a scan or a bulk insert a few percent.
+// and the connection is not lent. The whole of leave would cost a scan or a bulk insert a few percent.
 func (c *conn) leaveQuickly() {
 	c.running, c.began, c.tx.givenUp, c.tx.refused = nil, false, false, false
 	debug.SetPanicOnFault(c.faults)

@@ -53,7 +53,7 @@ func (c *conn) lend() (engine *sqlite3.Conn, err error) {
 	}
 	c.endKeptRead()
 	finalize(c.kept.holder)
-	c.kept.holder = nil
+	c.kept.holder, c.kept.denied = nil, false
 	c.releaseTurn() // the driver will not see the transaction end
 	c.limitWAL()
 	c.forgetSettings()

@@ -16,7 +16,6 @@ type rows struct {
 	ctx       context.Context
 	interrupt context.Context
 	columns   *columns
-	cells     []cell // the current row
 	slab      slab
 	changes   int64 // the connection's total when a write returned its rows
 
@@ -32,7 +31,6 @@ type rows struct {
 }
 
 var _ interface {
-	driver.RowsColumnScanner
 	driver.RowsColumnTypeDatabaseTypeName
 	driver.RowsColumnTypeNullable
 	driver.RowsColumnTypeScanType
@@ -54,10 +52,6 @@ func (c *conn) newRows(ctx context.Context, s *statement, row bool) (driver.Rows
 	if s != nil {
 		r.columns = s.describe(&c.pool.config.Times)
 		r.names = append(r.names, r.columns.names...)
-		if len(s.cells) != len(r.names) {
-			s.cells = make([]cell, len(r.names))
-		}
-		r.cells = s.cells
 	}
 	if row {
 		c.watchUnread(r)
@@ -91,7 +85,6 @@ func (r *rows) Close() (err error) {
 	ended := r.ended
 	r.s, r.ended, c.tx.tidying = nil, true, ended
 	c.forgetUnread(r)
-	clear(r.cells) // the statement keeps them, and must not keep large values
 	if err == nil {
 		err = r.release(s, ended)
 	}
@@ -130,20 +123,9 @@ func (r *rows) protectWrite(s *statement) {
 	}
 }
 
-// Next is for drivers that wrap this one. database/sql calls NextRow and ScanColumn.
 func (r *rows) Next(dest []driver.Value) error {
-	if err := r.NextRow(); err != nil {
-		return err
-	}
-	for i := range r.cells {
-		dest[i] = r.cells[i].value()
-	}
-	return nil
-}
-
-func (r *rows) NextRow() error {
 	if !r.ended {
-		if err := r.step(); err != nil {
+		if err := r.step(dest); err != nil {
 			r.ended = true
 			return err
 		}
@@ -154,7 +136,7 @@ func (r *rows) NextRow() error {
 	return nil
 }
 
-func (r *rows) step() (err error) {
+func (r *rows) step(dest []driver.Value) (err error) {
 	c, s := r.c, r.s
 	nothingToSettle := false
 	defer func() {
@@ -178,7 +160,7 @@ func (r *rows) step() (err error) {
 	}
 	if err == nil && !r.ended {
 		for i, reading := range r.columns.readings {
-			r.fill(i, reading)
+			dest[i] = r.value(i, reading)
 		}
 		r.returned = min(r.returned+1, 2)
 		err = s.Err()
@@ -202,6 +184,53 @@ func (r *rows) first() error {
 	}
 	if !slices.Equal(r.s.describe(&r.c.pool.config.Times).names, r.columns.names) {
 		return newError(sqlite3.SCHEMA.ExtendedCode(), "the query's columns changed before its first row was read")
+	}
+	return nil
+}
+
+// value copies column i of the current row out of the engine's memory.
+func (r *rows) value(i int, reading reading) driver.Value {
+	s, times := r.s.Stmt, &r.c.pool.config.Times
+	v := s.ColumnValue(i) // looks the column up once, not once for each question
+	switch v.Type() {
+	case sqlite3.INTEGER:
+		n := v.Int64()
+		if reading == asBool {
+			return n > 0
+		}
+		if reading == asTime {
+			if t, ok := times.Int(n); ok {
+				return t
+			}
+		}
+		return n
+	case sqlite3.FLOAT:
+		f := v.Float()
+		if reading == asTime {
+			if t, ok := times.Float(f); ok {
+				return t
+			}
+		}
+		return f
+	case sqlite3.TEXT:
+		text := v.RawText()
+		if text == nil {
+			text = s.ColumnRawText(i) // reports running out of memory
+		}
+		if reading >= asTime {
+			if t, ok := reading.timeFromText(text, times); ok {
+				return t
+			}
+		}
+		return r.slab.string(text)
+	case sqlite3.BLOB:
+		blob := v.RawBlob()
+		if blob == nil {
+			blob = s.ColumnRawBlob(i) // tells an empty blob from running out of memory
+		}
+		own := make([]byte, len(blob))
+		copy(own, blob)
+		return own
 	}
 	return nil
 }

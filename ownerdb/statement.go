@@ -18,7 +18,6 @@ type statement struct {
 	*sqlite3.Stmt // nil once closed
 	source        [1]sqltext.Statement
 	columns       *columns
-	cells         []cell // for its rows
 
 	readOnly  bool
 	lockKnown bool // see mainLock

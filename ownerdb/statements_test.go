@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"uuid"
 
 	"github.com/ncruces/go-sqlite3"
 
@@ -108,6 +109,32 @@ func TestValuesOutliveTheirRowsAndConnection(t *testing.T) {
 		}
 	}
 }
+
+func TestAUUIDIsStoredAsText(t *testing.T) {
+	var got uuid.UUID
+	var kind string
+	want := uuid.New()
+	check(t, single(t, tempPath(t)).QueryRow("SELECT ?1, typeof(?1)", want).Scan(&got, &kind))
+	if got != want || kind != "text" {
+		t.Fatal(got, kind)
+	}
+}
+
+// database/sql would hold the connection's lock around Scan if the rows were a driver.RowsColumnScanner.
+func TestAScanMethodMayUseItsRowsAndTransaction(t *testing.T) {
+	tx := must(single(t, tempPath(t)).Begin())
+	rows := must(tx.Query("SELECT 1 AS one"))
+	rows.Next()
+	check(t, rows.Scan(scanner(func() error {
+		expect(t, tx, "2", "SELECT 2")
+		return errorOf(rows.ColumnTypes())
+	})))
+	check(t, tx.Rollback())
+}
+
+type scanner func() error
+
+func (s scanner) Scan(any) error { return s() }
 
 func TestErrorsHaveCodes(t *testing.T) {
 	db := single(t, ":memory:")

@@ -30,8 +30,9 @@ function standIn(file, args) {
  * @param {string[]} args
  */
 function become(file, args) {
+  if (!process.execve) throw new Error("this needs Node 26.1 or later");
   try {
-    process.execve?.(file, [file, ...args], process.env);
+    process.execve(file, [file, ...args], process.env);
   } catch (cause) {
     throw cannotStart(file, cause);
   }

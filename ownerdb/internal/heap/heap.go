@@ -16,7 +16,7 @@ type Heap struct{ env *sqlite3.ExtEnv }
 // this loads one that does nothing.
 func Of(conn *sqlite3.Conn) (h Heap) {
 	// It fails only if the extension does.
-	_ = sqlite3.ExtensionInit(conn, //nolint:staticcheck // the method that replaces it needs Go 1.27
+	_ = conn.ExtensionInit(
 		func(env *sqlite3.ExtEnv) noExtension { h.env = env; return noExtension{} },
 		func() (_, _, _, _ int64) { return })
 	return h
