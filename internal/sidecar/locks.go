@@ -49,6 +49,9 @@ func (f *File) TakeSlot() (int, error) {
 	for i := range candidates {
 		switch err := f.file.Lock(slotByte(i), osfile.Exclusive); {
 		case errors.Is(err, osfile.ErrBusy):
+			if 1 < i && i <= used { // a guess, and the kernel takes long to answer among many locks
+				continue
+			}
 			if fenced, _ := f.file.Blocked(spareByte, osfile.Shared); fenced {
 				return 0, ErrFenced
 			}
