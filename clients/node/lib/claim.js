@@ -9,7 +9,7 @@ const { databasePath, optionEntries } = require("./input.js");
 /** @import * as api from "ownerdb" */
 /** @import { Target } from "./helper.js" */
 
-/** @type {Helper | undefined} */
+/** @type {InstanceType<typeof Helper> | undefined} */
 let running;
 /**
  * The claims that have been granted and not yet released, by number.

@@ -55,12 +55,12 @@ class Helper {
 
   /**
    * @param {(claim: number, event: string) => void} onEvent
-   * @param {(error: OwnerdbError) => void} onDeath
+   * @param {(error: Error) => void} onDeath
    */
   constructor(onEvent, onDeath) {
     const file = binary();
     const child = start(file);
-    /** @type {OwnerdbError} */
+    /** @type {Error} */
     let death = new HelperError(`the ownerdb helper process (pid ${String(child.pid)}) died`);
     child.on("error", (cause) => (death = cannotStart(file, cause)));
     if (!(/** @type {unknown} */ (child.stdin))) throw cannotStart(file, new Error("too many open files"));
