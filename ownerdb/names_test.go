@@ -200,6 +200,20 @@ func TestAnotherVFSIsWrapped(t *testing.T) {
 
 const hexKey = "000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f"
 
+func TestATimeWhoseOffsetHasSecondsKeepsItsInstant(t *testing.T) {
+	for _, keys := range []string{"", "_time_format=string_no_monotonic", "_timefmt=auto", "_timefmt=rfc3339", "_timezone=Africa/Monrovia"} {
+		db := single(t, ":memory:?"+keys)
+		for _, offset := range []int{19*60 + 32, -44*60 - 30} {
+			var got time.Time
+			want := time.Date(1930, 5, 1, 0, 0, 0, 0, time.FixedZone("LMT", offset))
+			check(t, db.QueryRow("CREATE TABLE IF NOT EXISTS t(a DATE); DELETE FROM t; INSERT INTO t VALUES (?); SELECT a FROM t", want).Scan(&got))
+			if !got.Equal(want) {
+				t.Errorf("%s: got %v, want %v", keys, got, want)
+			}
+		}
+	}
+}
+
 func TestTimeKeys(t *testing.T) {
 	when := time.Date(2024, 5, 6, 7, 8, 9, 120000000, time.FixedZone("CET", 3600))
 	const exact, utc = "2024-05-06 07:08:09.12 +0100 +0100", "2024-05-06 06:08:09.12 +0000 UTC"

@@ -196,7 +196,7 @@ func (r *rows) value(i int, reading reading) driver.Value {
 	case sqlite3.INTEGER:
 		n := v.Int64()
 		if reading == asBool {
-			return n > 0
+			return n != 0
 		}
 		if reading == asTime {
 			if t, ok := times.Int(n); ok {

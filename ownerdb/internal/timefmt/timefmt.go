@@ -2,6 +2,9 @@
 package timefmt
 
 import (
+	"cmp"
+	"math"
+	"strings"
 	"time"
 
 	"github.com/ncruces/go-sqlite3"
@@ -33,12 +36,14 @@ func (c *Codec) Bind(s *sqlite3.Stmt, param int, t time.Time) error {
 	if c.Zone != nil {
 		t = t.In(c.Zone)
 	}
+	layout := cmp.Or(string(c.Format), c.Layout, Default)
+	if name, offset := t.Zone(); offset%60 != 0 && (strings.Contains(layout, "07") || c.Format == sqlite3.TimeFormatAuto) {
+		// Old dates have offsets with seconds, which the text has no room for. The next whole minute
+		// keeps the instant, and keeps a midnight on its day.
+		t = t.In(time.FixedZone(name, 60*int(math.Ceil(float64(offset)/60))))
+	}
 	if c.Format != "" {
 		return s.BindTime(param, t, c.Format)
-	}
-	layout := c.Layout
-	if layout == "" {
-		layout = Default
 	}
 	var buf [64]byte
 	return s.BindRawText(param, t.AppendFormat(buf[:0], layout))
