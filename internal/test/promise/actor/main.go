@@ -117,8 +117,10 @@ func work(args []string) error {
 			return fmt.Errorf("%s: %w", path, err)
 		}
 		fmt.Println("committed", i, n)
-		// A visit is so slow on Windows that all databases are hardly ever free at once, unless all workers rest together.
-		if beat := time.Duration(time.Now().UnixNano()) % time.Second; runtime.GOOS == "windows" && beat > 700*time.Millisecond {
+		// A visit is so slow on Windows, and a check on macOS, that all databases are hardly ever found free at once,
+		// unless all workers rest together.
+		slow := runtime.GOOS == "windows" || osfile.MacOS
+		if beat := time.Duration(time.Now().UnixNano()) % time.Second; slow && beat > 700*time.Millisecond {
 			time.Sleep(time.Second - beat)
 		}
 		// On macOS each sweep runs lsof, which takes as long as many visits.
