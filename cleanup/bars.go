@@ -3,13 +3,13 @@ package cleanup
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/ownerdb/ownerdb/internal/failpoint"
-	"github.com/ownerdb/ownerdb/internal/family"
 	"github.com/ownerdb/ownerdb/internal/osfile"
 	"github.com/ownerdb/ownerdb/internal/sidecar"
 )
@@ -24,10 +24,7 @@ type bar struct {
 func (g *Guard) giveWay(path string) {
 	g.Release() // so that the bar which is described is the other's
 	e := &entry{Path: path, PathBytes: pathBytes(path), Owners: []Holder{}}
-	e.inUse()
-	if by := sidecar.Barrer(path); by.PID != 0 {
-		e.Owners = append(e.Owners, withUser(by))
-	}
+	e.inUseByGuard()
 	g.found = &findings{entries: []*entry{e}}
 }
 
@@ -35,7 +32,12 @@ func (g *Guard) giveWay(path string) {
 // It stops at a root that has changed since it was resolved, or that another guard has barred, and returns that.
 func (g *Guard) barNames(d drain) (taken string, err error) {
 	for _, r := range g.survey.roots {
-		if _, barred := sidecar.Barred(r.barAt); barred && r.barAt != "" && !d.started() {
+		if r.barAt == "" || d.started() {
+			continue
+		}
+		if _, barred, doubt := sidecar.Barred(r.barAt); doubt != nil {
+			return "", fmt.Errorf("%s: %w", r.typed, doubt)
+		} else if barred {
 			return r.barAt, nil
 		}
 	}
@@ -46,10 +48,13 @@ func (g *Guard) barNames(d drain) (taken string, err error) {
 			continue
 		}
 		opened, err := openFolder(dir, osfile.ID{})
-		if errors.Is(err, fs.ErrNotExist) {
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
 			return r.barAt, nil
-		} else if err != nil {
+		case sidecar.CannotBar(err):
 			continue
+		case err != nil:
+			return "", err
 		}
 		shared, err := g.barName(cmp.Or(g.barredFolder(opened), opened), filepath.Base(r.barAt))
 		opened.done()
@@ -83,7 +88,10 @@ func (g *Guard) barName(at *folder, name string) (shared bool, err error) {
 		if err != nil {
 			return false, err
 		}
-		raised, _ := at.Raised(sidecar.Bar(spelling))
+		raised, err := at.Raised(sidecar.Bar(spelling))
+		if err != nil {
+			return false, err
+		}
 		shared = shared || busy || raised
 	}
 	return shared, nil
@@ -117,27 +125,6 @@ func (g *Guard) barFolder(at *folder, keep bool, d drain) (shared bool, err erro
 	if err != nil || d.started() && d.bars.barredFolder(at) != nil {
 		return false, err
 	}
-	raised, _ := at.Raised(sidecar.Bar(""))
-	return busy || raised, nil
-}
-
-// spareIfBarred keeps a database, and reports true, if a guard has barred it. That guard's command may have just put it there.
-func (e *entry) spareIfBarred(at *folder, place family.Place) bool {
-	barred := at.barred(place.Name)
-	if barred {
-		e.spare("a fence or an uninstall is at work there")
-		e.mayMakeRoom = false
-	}
-	return barred
-}
-
-// barred reports whether a guard has barred a name that the folder's listing has shown. It asks the folders
-// above only once: a guard that comes later fences the databases that are there by then.
-func (f *folder) barred(name string) bool {
-	f.askAbove.Do(func() { _, f.barredAbove = sidecar.Barred(f.Join(name)) })
-	if raised, _ := f.Raised(sidecar.Bar(name)); !raised && !f.barredAbove {
-		return false
-	}
-	_, barred := sidecar.Barred(f.Join(name))
-	return barred
+	raised, err := at.Raised(sidecar.Bar(""))
+	return busy || raised, err
 }

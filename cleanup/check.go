@@ -13,7 +13,7 @@ func Inspect(ctx context.Context, paths []string, options Options) (*Report, err
 	if err != nil {
 		return nil, err
 	}
-	found, err := s.lookAtAll()
+	found, err := s.lookAtAllAndBars()
 	return found.report(), err
 }
 
@@ -45,7 +45,7 @@ func await(ctx context.Context, paths []string, options CheckOptions, rule rule)
 			return nil, err
 		}
 		options.MissingOK = true // an owner that leaves may take its database along
-		return s.lookAtAll()
+		return s.lookAtAllAndBars()
 	})
 }
 

@@ -28,7 +28,7 @@ func Compact(ctx context.Context, paths []string, options CompactOptions) (*Repo
 	if err != nil {
 		return nil, err
 	}
-	found, err := s.lookAtAll()
+	found, err := s.lookAtAll(nil)
 	if err != nil {
 		return found.report(), err
 	}

@@ -97,7 +97,10 @@ func (c *collector) collect(ctx context.Context, paths []string) (found *finding
 	}, nil)
 
 	if !c.options.DryRun {
-		found.drafts = slices.DeleteFunc(found.drafts, func(path string) bool { _, barred := sidecar.Barred(path); return barred })
+		found.drafts = slices.DeleteFunc(found.drafts, func(path string) bool {
+			_, barred, doubt := sidecar.Barred(path)
+			return barred || doubt != nil
+		})
 		c.discardDrafts(found)
 	}
 

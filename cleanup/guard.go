@@ -78,7 +78,7 @@ func fence(ctx context.Context, paths []string, options CheckOptions, label stri
 			}
 			options.MissingOK = true
 			// Looking first leaves the other databases' openers alone when the answer is no.
-			if found, err = s.lookAtAll(); err == nil && options.Drain && found.state() == InUse {
+			if found, err = s.lookAtAll(nil); err == nil && options.Drain && found.state() == InUse {
 				err = draining.start(s)
 			}
 			if err != nil || found.state() != Free {

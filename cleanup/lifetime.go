@@ -36,7 +36,7 @@ func Describe(ctx context.Context, path string, options Options) (Database, erro
 	if err != nil {
 		return Database{}, err
 	}
-	found, err := s.lookAtAll()
+	found, err := s.lookAtAll(nil)
 	switch report := found.report(); {
 	case err != nil:
 		return Database{}, err
@@ -89,7 +89,7 @@ func SetLifetimes(ctx context.Context, paths []string, l *Lifetime, options Opti
 		}
 		return strangers
 	}, nil)
-	found, err := s.lookAtAll()
+	found, err := s.lookAtAll(nil)
 	return found.report(), errors.Join(append(errs, err)...)
 }
 

@@ -148,7 +148,7 @@ func (s *survey) judge(e *entry, f *family.Family) {
 		e.inUse()
 		e.Owners = s.owners(f.Sidecar.Stamps)
 		if f.Lent {
-			if by, _ := sidecar.Barred(e.Path); by.PID != 0 {
+			if by, _, _ := sidecar.Barred(e.Path); by.PID != 0 {
 				by.Label = fenceLabel
 				e.Owners = append(e.Owners, withUser(by))
 			}
@@ -257,9 +257,9 @@ func explain(err error) string {
 	return err.Error()
 }
 
-// lookAtAll judges everything below the roots, and writes nothing.
-func (s *survey) lookAtAll() (*findings, error) {
-	found := s.walk(func(e *entry, _ *folder, place family.Place) []string { return s.look(e, place, always) }, nil)
+// lookAtAll judges everything below the roots, and writes nothing. enter is as for walk.
+func (s *survey) lookAtAll(enter func(f *folder, exposed bool) error) (*findings, error) {
+	found := s.walk(func(e *entry, _ *folder, place family.Place) []string { return s.look(e, place, always) }, enter)
 	s.findHolders(found.entries)
 	return found, s.ctx.Err()
 }

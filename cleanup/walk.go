@@ -29,8 +29,8 @@ type folder struct {
 	info  osfile.Info
 	users atomic.Int32
 
-	askAbove    sync.Once // see barred
-	barredAbove bool
+	askAbove   sync.Once // see barred
+	clearAbove bool
 }
 
 // openFolder opens path, and unless want is zero makes sure that it is the directory seen before:

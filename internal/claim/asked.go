@@ -95,7 +95,7 @@ func drained(path string, flagged map[string]bool) bool {
 	if !drainAt(filepath.Dir(path), flagged) {
 		return false
 	}
-	_, barred := sidecar.Barred(path)
+	_, barred, _ := sidecar.Barred(path) // if that fails, the next look asks again
 	return barred
 }
 

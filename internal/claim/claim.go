@@ -134,9 +134,14 @@ func Acquire(ctx context.Context, path string, request Request) (*Claim, error) 
 	}
 }
 
-func (c *Claim) checkBars() error {
-	if _, barred := sidecar.Barred(c.path); barred {
+// checkBars returns [sidecar.ErrFenced] if path is barred. A directory that fails to answer for a lasting reason
+// is passed over, since nobody can bar it either.
+func checkBars(path string) error {
+	switch _, barred, doubt := sidecar.Barred(path); {
+	case barred:
 		return sidecar.ErrFenced
+	case osfile.Shortage(doubt):
+		return doubt
 	}
 	return nil
 }
@@ -145,15 +150,15 @@ func (c *Claim) checkBars() error {
 // the lock is held: so either the fence finds this claim, or this claim finds the bar.
 func (c *Claim) acquire(first bool) error {
 	if !first { // do not disturb the fence that is being waited for
-		if err := c.checkBars(); err != nil {
+		if err := checkBars(c.path); err != nil {
 			return err
 		}
 	}
 	c.noSlot = c.holdSidecar()
-	if errors.Is(c.noSlot, sidecar.ErrFenced) || errors.Is(c.noSlot, sidecar.ErrMoved) {
+	if errors.Is(c.noSlot, sidecar.ErrFenced) || errors.Is(c.noSlot, sidecar.ErrMoved) || osfile.Shortage(c.noSlot) {
 		return c.noSlot
 	}
-	if err := c.checkBars(); err != nil {
+	if err := checkBars(c.path); err != nil {
 		return err
 	}
 	if c.request.Singleton && c.slot != 0 {
@@ -173,7 +178,7 @@ func (c *Claim) acquire(first bool) error {
 	case c.request.Verify && !c.isDatabase():
 		return fmt.Errorf("%s is no database: it is not empty, has no SQLite header, and does not look encrypted", c.path)
 	case c.sidecar == nil:
-		return c.checkBars()
+		return checkBars(c.path)
 	}
 	return nil
 }
@@ -240,7 +245,7 @@ func (c *Claim) openSidecar() (*sidecar.File, error) {
 }
 
 func (c *Claim) createSidecar() (*sidecar.File, error) {
-	if err := c.checkBars(); err != nil {
+	if err := checkBars(c.path); err != nil {
 		return nil, err
 	}
 	if c.request.Access&osfile.Create == 0 && !c.request.MayBeMissing {

@@ -3,6 +3,7 @@ package claim
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"time"
@@ -30,12 +31,13 @@ func MakeFolder(ctx context.Context, path string, wait time.Duration) error {
 }
 
 func outwaitBars(ctx context.Context, path string, wait time.Duration) error {
-	for timer := new(backoff.Timer); ; {
-		if _, barred := sidecar.Barred(path); !barred || path == "" {
-			return nil
+	for timer := new(backoff.Timer); path != ""; {
+		if err := checkBars(path); !errors.Is(err, sidecar.ErrFenced) {
+			return err
 		}
 		if !timer.Pause(ctx, wait) {
 			return cmp.Or(ctx.Err(), NewFencedError(path, fenceHolder(path)))
 		}
 	}
+	return nil
 }

@@ -28,7 +28,7 @@ func fenceHolder(path string) sidecar.Holder {
 	holder, named := stampedHolder(path, func(s sidecar.Stamp) bool { return s.Role >= sidecar.RoleFence })
 	if !named {
 		var barred bool
-		if holder, barred = sidecar.Barred(path); barred {
+		if holder, barred, _ = sidecar.Barred(path); barred {
 			holder.Role = sidecar.RoleFence
 		}
 	}

@@ -107,8 +107,10 @@ func (l *Locked) CheckDestination(ctx context.Context, path string) error {
 
 func (l *Locked) checkDestination(there *Family) error {
 	path := there.Dir.Join(there.Name)
-	_, barred := sidecar.Barred(path)
+	_, barred, doubt := sidecar.Barred(path)
 	switch db, as := Split(path); {
+	case doubt != nil:
+		return fmt.Errorf("%s: %w", path, doubt)
 	case barred:
 		return fmt.Errorf("%s is fenced by another command", path)
 	case there.Sidecar.Held || there.UsedAside():

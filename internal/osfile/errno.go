@@ -10,12 +10,15 @@ import (
 
 // Windows has numbers of its own for these.
 const (
+	windowsTooManyFiles   = syscall.Errno(4)
+	windowsNoMemory       = syscall.Errno(8)
 	windowsWriteProtect   = syscall.Errno(19)
 	windowsHandleDiskFull = syscall.Errno(39)
 	windowsDiskFull       = syscall.Errno(112)
 	windowsInvalidName    = syscall.Errno(123)
 	windowsNameTooLong    = syscall.Errno(206)
 	windowsQuotaExceeded  = syscall.Errno(1295)
+	windowsNoResources    = syscall.Errno(1450)
 )
 
 func onWindows(err error, errnos ...syscall.Errno) bool {
@@ -38,4 +41,10 @@ func NoRoom(err error) bool {
 	return ReadOnly(err) || NameTooLong(err) ||
 		errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) ||
 		onWindows(err, windowsDiskFull, windowsHandleDiskFull, windowsQuotaExceeded)
+}
+
+// Shortage reports whether err says that descriptors or the kernel's memory have run out, which may be over in a moment.
+func Shortage(err error) bool {
+	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) || errors.Is(err, syscall.ENOMEM) ||
+		onWindows(err, windowsTooManyFiles, windowsNoMemory, windowsNoResources)
 }

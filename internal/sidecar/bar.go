@@ -1,8 +1,12 @@
 package sidecar
 
 import (
+	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/ownerdb/ownerdb/internal/osfile"
 	"github.com/ownerdb/ownerdb/internal/proc"
@@ -17,25 +21,39 @@ func Bar(name string) osfile.Flag { return osfile.Flag{Kind: 0, Name: name} }
 var Draining = osfile.Flag{Kind: 3}
 
 // Barred reports whether a bar stands anywhere above path, and who says that they raised it.
-func Barred(path string) (by Holder, barred bool) {
-	for child, parent := path, filepath.Dir(path); child != parent && !barred; child, parent = parent, filepath.Dir(parent) {
+// If it finds none and a directory has failed to answer, it returns why: there may be one.
+func Barred(path string) (by Holder, barred bool, doubt error) {
+	for child, parent := path, filepath.Dir(path); child != parent; child, parent = parent, filepath.Dir(parent) {
 		dir, err := osfile.OpenDir(parent)
-		if err != nil {
-			continue
+		if err == nil {
+			barred, err = dir.Raised(Bar(filepath.Base(child)))
+			// Reading a directory is enough to bar it. So a bar that any user could have raised
+			// does not count against a database that not every user can reach.
+			if barred = barred && (!public(parent) || public(filepath.Dir(path))); barred {
+				by = signer(dir)
+			}
+			dir.Close()
 		}
-		// Reading a directory is enough to bar it. So a bar that any user could have raised
-		// does not count against a database that not every user can reach.
-		if raised, _ := dir.Raised(Bar(filepath.Base(child))); raised && (!public(parent) || public(filepath.Dir(path))) {
-			by, barred = signer(dir), true
+		if barred {
+			return by, true, nil
 		}
-		dir.Close()
+		if err != nil && !CannotBar(err) {
+			doubt = fmt.Errorf("cannot tell whether a fence is at work there: %w", err)
+		}
 	}
-	return by, barred
+	return by, false, doubt
+}
+
+// CannotBar reports whether err says that a directory takes no bars: it is not there, this user may not read it,
+// or its file system has no such locks.
+func CannotBar(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || osfile.NameTooLong(err) ||
+		errors.Is(err, fs.ErrPermission) || errors.Is(err, errors.ErrUnsupported)
 }
 
 // Barrer returns who says that they have raised a bar above path, or else in it.
 func Barrer(path string) Holder {
-	by, barred := Barred(path)
+	by, barred, _ := Barred(path)
 	if barred {
 		return by
 	}
