@@ -41,6 +41,26 @@ func TestABusyConnectionKeepsItsReadTransactionBriefly(t *testing.T) {
 	check(t, err)
 }
 
+func TestAnAuthorizerThatRefusesTheKeptReadIsAskedOnce(t *testing.T) {
+	ownerdb.KeepReadsLonger(t)
+	refused := 0
+	db := open(t, newTable(t)+bothModes[0], ownerdb.Options{OnConnect: func(c *sqlite3.Conn) error {
+		return c.SetAuthorizer(func(action sqlite3.AuthorizerActionCode, table, _, _, _ string) sqlite3.AuthorizerReturnCode {
+			if action == sqlite3.AUTH_READ && table != "t" {
+				refused++
+				return sqlite3.AUTH_DENY
+			}
+			return sqlite3.AUTH_OK
+		})
+	}})
+	exec(t, db, "INSERT INTO t VALUES (1)")
+	eventually(t, func() bool { readOften(t, db, "1", "SELECT a FROM t"); return refused > 0 })
+	readOften(t, db, "1", "SELECT a FROM t")
+	if refused != 1 {
+		t.Errorf("the authorizer refused %d times", refused)
+	}
+}
+
 func TestAReadSeesEveryEarlierCommit(t *testing.T) {
 	path, attached := newTable(t), newTable(t)
 	db, peer := single(t, path+bothModes[0]), single(t, path+bothModes[0])

@@ -82,6 +82,9 @@ func TestValues(t *testing.T) {
 	} {
 		expect(t, db, want, "DELETE FROM t; INSERT INTO t VALUES (?1, ?1, ?1); SELECT d, b FROM t", stored)
 	}
+	for stored, want := range map[int]string{0: "false", 2: "true", -1: "true"} {
+		expect(t, db, want, "UPDATE t SET b = ?; SELECT b FROM t", stored)
+	}
 }
 
 // A keeper holds on to what the driver gave it, as mattn's driver allows.

@@ -33,7 +33,8 @@ const (
 
 // stepInTurn takes the first step of s, after waiting for the turn if s needs it.
 func (c *conn) stepInTurn(s *statement) (row bool) {
-	if c.turn.held == writing && s.source[0].Kind != sqltext.Other {
+	mayChangeSchema := s.source[0].Kind == sqltext.Other
+	if c.turn.held == writing && !mayChangeSchema {
 		c.turn.ticket.NoteWork()
 		return s.Step()
 	}
@@ -49,7 +50,7 @@ func (c *conn) stepInTurn(s *statement) (row bool) {
 	}
 	c.noteReading()
 	// A schema change is work for as long as it runs. Another statement may be waiting, for a reader or in a callback.
-	if c.turn.held >= taken && s.source[0].Kind == sqltext.Other {
+	if c.turn.held >= taken && mayChangeSchema {
 		c.turn.ticket.BeginWork()
 		defer c.turn.ticket.EndWork()
 	}
@@ -61,7 +62,7 @@ func (c *conn) stepInTurn(s *statement) (row bool) {
 	} else {
 		row = s.Step()
 	}
-	if c.turn.held == taken && s.source[0].Kind == sqltext.Other && s.Err() == nil {
+	if c.turn.held == taken && mayChangeSchema && s.Err() == nil {
 		c.reserveTurn(s, sqlite3.TXN_READ) // as when a CREATE IF NOT EXISTS has found that another was quicker
 	}
 	return row

@@ -258,3 +258,9 @@ test("signals to the command reach the program behind run", unix, async (t) => {
   assert.equal(await script.line(), undefined); // the program has gone, and its output with it
   assert.equal((await check(dir)).state, "free");
 });
+
+test("the command fails on a Node that is too old to become the binary", unix, async (t) => {
+  const script = start(t, ["--import", "data:text/javascript,delete process.execve", bin, "--version"]);
+  assert.match(await script.said, /needs Node 26\.1/);
+  assert.deepEqual(await script.ended, [1, null]);
+});
