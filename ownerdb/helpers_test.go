@@ -3,11 +3,14 @@ package ownerdb_test
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/ncruces/go-sqlite3"
 
 	"github.com/ownerdb/ownerdb/ownerdb"
 )
@@ -57,7 +60,8 @@ func exec(t *testing.T, r runner, query string, args ...any) sql.Result {
 	t.Helper()
 	result, err := r.ExecContext(t.Context(), query, args...)
 	if err != nil {
-		t.Fatalf("%s: %v", query, err)
+		code, _ := errors.AsType[sqlite3.ExtendedErrorCode](err) // SQLite has one message for all I/O errors
+		t.Fatalf("%s: %v (code %d)", query, err, code)
 	}
 	return result
 }

@@ -50,7 +50,7 @@ func (w *wrapper) Delete(name string, syncDir bool) error {
 	if strays.Load() > 0 && strings.HasSuffix(name, "-journal") && w.onDisk() && (tagged(name) || !family.Exists(name)) {
 		return nil
 	}
-	return w.VFS.Delete(name, syncDir)
+	return w.deletePatiently(name, syncDir)
 }
 
 // A wal is a WAL that takes no commit once its database has moved. It holds back no write: SQLite counts on

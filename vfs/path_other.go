@@ -16,3 +16,7 @@ func (w *wrapper) access(name string, flags engine.AccessFlag) (bool, error) {
 func (w *wrapper) openPatiently(name *engine.Filename, flags engine.OpenFlag) (engine.File, engine.OpenFlag, error) {
 	return vfsutil.WrapOpenFilename(w.VFS, name, flags)
 }
+
+func (w *wrapper) deletePatiently(name string, syncDir bool) error {
+	return w.VFS.Delete(name, syncDir)
+}

@@ -55,3 +55,9 @@ func (w *wrapper) openPatiently(name *engine.Filename, flags engine.OpenFlag) (e
 		}
 	}
 }
+
+// deletePatiently deletes a journal or WAL. As C SQLite does, it waits briefly for a virus scanner or another
+// reader that has the file open. Deleting the journal is what commits, so the engine would fail the transaction.
+func (w *wrapper) deletePatiently(name string, syncDir bool) error {
+	return osfile.Patiently(func() error { return w.VFS.Delete(name, syncDir) })
+}

@@ -1,6 +1,7 @@
 package vfs_test
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -44,4 +45,14 @@ func TestWriteWaitsForAProbeOfItsJournal(t *testing.T) {
 			t.Errorf("%s: %v", mode, err)
 		}
 	}
+}
+
+func TestCommitWaitsForAScannerOfItsJournal(t *testing.T) {
+	db := filepath.Join(testdb.Dir(t), "a.db")
+	conn := open(t, db, "vfs=ownerdb")
+	testdb.Must(t, conn.Exec("BEGIN; CREATE TABLE t(x)"))
+	scanner, err := os.Open(db + "-journal") // which shares reading and writing, but not deleting
+	testdb.Must(t, err)
+	time.AfterFunc(100*time.Millisecond, func() { scanner.Close() })
+	testdb.Must(t, conn.Exec("COMMIT"))
 }

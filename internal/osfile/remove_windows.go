@@ -22,7 +22,7 @@ const scanners = 2 * time.Second
 func (d *Dir) Remove(name string) error {
 	path := d.Join(name)
 	var h windows.Handle
-	err := patiently(func() (err error) {
+	err := Patiently(func() (err error) {
 		const flags = windows.FILE_FLAG_OPEN_REPARSE_POINT | windows.FILE_FLAG_DELETE_ON_CLOSE
 		h, err = create(path, windows.DELETE, shareAll, windows.OPEN_EXISTING, flags)
 		switch {
@@ -72,13 +72,13 @@ func (d *Dir) Rename(from, to string) error {
 	target, err2 := wide(d.Join(to))
 	err := errors.Join(err1, err2)
 	if err == nil {
-		err = patiently(func() error { return windows.MoveFileEx(source, target, 0) })
+		err = Patiently(func() error { return windows.MoveFileEx(source, target, 0) })
 	}
 	return d.fail("rename", from, err)
 }
 
-// patiently repeats a call while another handle may be what stops it, or a file that is being deleted.
-func patiently(call func() error) error {
+// Patiently repeats a call while another handle may be what stops it, or a file that is being deleted.
+func Patiently(call func() error) error {
 	var timer backoff.Timer
 	for {
 		err := call()
