@@ -78,7 +78,9 @@ func fence(ctx context.Context, paths []string, options CheckOptions, label stri
 			}
 			options.MissingOK = true
 			// Looking first leaves the other databases' openers alone when the answer is no.
-			if found, err = s.lookAtAll(nil); err == nil && options.Drain && found.state() == InUse {
+			found, err = s.lookAtAll(nil)
+			found.refuseHardLinks()
+			if err == nil && options.Drain && found.state() == InUse {
 				err = draining.start(s)
 			}
 			if err != nil || found.state() != Free {
@@ -114,6 +116,24 @@ func checkLimit(found *findings) error {
 		return &TooManyError{len(found.entries), need, osfile.Limit()}
 	}
 	return nil
+}
+
+// refuseHardLinks makes two names of one file unknown. Each lock would take the other for a program that has it open.
+func (found *findings) refuseHardLinks() {
+	first := map[osfile.ID]*entry{}
+	for _, e := range found.entries {
+		if !e.linked || e.State != Free || e.Action == "" {
+			continue
+		}
+		info, err := osfile.Anywhere.Stat(e.Path)
+		if other := first[info.ID]; other != nil {
+			const twice = "it is a hard link of %s, and one file cannot be locked twice; name each in a command of its own"
+			e.unknown(fmt.Errorf(twice, other.Path))
+			other.unknown(fmt.Errorf(twice, e.Path))
+		} else if err == nil {
+			first[info.ID] = e
+		}
+	}
 }
 
 // raise bars the roots, and then locks what it finds there. The drain, if it has started, is the caller's.

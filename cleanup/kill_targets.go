@@ -59,6 +59,14 @@ func findTargets(ctx context.Context, report *Report, orphansOnly bool) ([]Proce
 				})
 			}
 		}
+		for _, holder := range d.Owners {
+			if holder.Role == RoleFence && !view.Held && !orphansOnly {
+				found = append(found, Process{
+					Holder: holder, Databases: []string{d.Path}, Outcome: Unreachable,
+					Reason: "its fence has no file of this database open, so the system cannot confirm that pid; wait for it, or end it by hand",
+				})
+			}
+		}
 		for _, o := range openers {
 			holder, chosen := o.choose(openers, orphansOnly, view.Held && len(view.Stamps) > 0 && view.Stamps[0].Stale())
 			if !chosen {

@@ -1,10 +1,12 @@
 package cleanup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"sync"
 	"time"
 
@@ -68,7 +70,7 @@ func SetLifetime(ctx context.Context, path string, l *Lifetime) error {
 
 // SetLifetimes is [SetLifetime] for every database at or below paths. It goes on after a database that fails,
 // and returns all those errors, with a report as [Inspect] gives afterwards. In a directory, it passes over files
-// that are not known to be databases, and over what is in a trash.
+// that are not known to be databases, and over what is in a trash. A folder in [Report.Unreadable] has been left as it was.
 func SetLifetimes(ctx context.Context, paths []string, l *Lifetime, options Options) (*Report, error) {
 	if err := checkLifetime(l); err != nil {
 		return nil, err
@@ -79,17 +81,25 @@ func SetLifetimes(ctx context.Context, paths []string, l *Lifetime, options Opti
 	}
 	var mu sync.Mutex
 	var errs []error
-	s.walk(func(e *entry, _ *folder, place family.Place) []string {
+	searched := s.walk(func(e *entry, _ *folder, place family.Place) []string {
 		strangers := s.look(e, place, never)
-		if e.named || e.isDatabase && !e.InTrash {
-			err := setLifetime(ctx, e.Path, l)
-			mu.Lock()
-			defer mu.Unlock()
-			errs = append(errs, err)
+		var err error
+		switch {
+		case e.named || e.isDatabase && !e.InTrash:
+			err = setLifetime(ctx, e.Path, l)
+		case e.unread && e.Action != "" && !e.InTrash:
+			err = fmt.Errorf("cannot record the lifetime of %s: %s", e.Path, e.Reason)
 		}
+		mu.Lock()
+		defer mu.Unlock()
+		errs = append(errs, err)
 		return strangers
 	}, nil)
 	found, err := s.lookAtAll(nil)
+	// The lifetimes in a folder that the first walk has missed are not set, even if it can be searched now.
+	found.unreadable = append(found.unreadable, searched.unreadable...)
+	slices.SortStableFunc(found.unreadable, func(a, b Problem) int { return cmp.Compare(a.Path, b.Path) })
+	found.unreadable = slices.CompactFunc(found.unreadable, func(a, b Problem) bool { return a.Path == b.Path })
 	return found.report(), errors.Join(append(errs, err)...)
 }
 

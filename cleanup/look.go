@@ -50,6 +50,8 @@ type entry struct {
 	needsRecovery  bool // an owner or a removal has died, and left something undone
 	loneSidecar    bool
 	isDatabase     bool // its file is there, and is known to be a database
+	linked         bool // its file has another name too
+	unread         bool // reading its files has failed
 	mayMakeRoom    bool // the policy lets it go if the rest do not fit
 	// evicted says that it was chosen to make room. That holds only as long as LastUsed stays as it is.
 	evicted bool
@@ -134,6 +136,7 @@ func (s *survey) judge(e *entry, f *family.Family) {
 	e.SetBy, e.SetByHand, e.Lapsed = setBy(&header), header.Fixed, lapses[header.Lapse]
 	e.State = [...]State{inuse.Free: Free, inuse.Unknown: Unknown, inuse.InUse: InUse}[f.Answer.State]
 	e.evicted, e.loneSidecar = facts.evicted, !facts.exists && !facts.companions && f.Asides.Present() == 0
+	e.linked, e.unread = f.Files[family.DB].Linked, f.Err != nil
 	e.Action, e.Cause = Kept, s.rule(facts, now)
 	e.Reason, e.Due = e.Cause.describe()
 	if !e.Due && s.evicting {

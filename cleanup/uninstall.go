@@ -39,6 +39,7 @@ func Uninstall(ctx context.Context, paths []string, options UninstallOptions) (*
 		if err != nil {
 			return nil, err
 		}
+		plan.refuseHardLinks()
 		if state := plan.state(); state == Unknown || state == InUse && (!options.Drain || options.DryRun) {
 			report := plan.unchanged()
 			return report, &NotFreeError{report}

@@ -52,6 +52,7 @@ func describe(h windows.Handle) (Info, error) {
 		Modified:        data.LastWriteTime.Nanoseconds(),
 		Size:            int64(data.FileSizeHigh)<<32 | int64(data.FileSizeLow),
 		Mode:            0o600,
+		Linked:          data.NumberOfLinks > 1,
 	}
 	if info.Changed = info.Modified; basic.changed != (windows.Filetime{}) { // FAT keeps none
 		info.Changed = basic.changed.Nanoseconds()

@@ -27,6 +27,7 @@ type Info struct {
 	Size     int64
 	Mode     fs.FileMode
 	UID, GID uint32
+	Linked   bool // it has more than one name
 
 	// RenameChangesID is set on FAT under Windows, where a file may have another ID after a rename.
 	RenameChangesID bool

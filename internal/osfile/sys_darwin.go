@@ -40,6 +40,7 @@ func statAt(fd int, name string) (Info, error) {
 		Mode:     fileMode(st.Mode),
 		UID:      st.Uid,
 		GID:      st.Gid,
+		Linked:   st.Nlink > 1,
 	}, nil
 }
 

@@ -48,6 +48,7 @@ func statx(fd int, name string, fields int) (Info, error) {
 		Mode:     fileMode(st.Mode),
 		UID:      st.Uid,
 		GID:      st.Gid,
+		Linked:   st.Nlink > 1,
 	}
 	if st.Mask&unix.STATX_BTIME != 0 {
 		info.Birth = nanoseconds(st.Btime.Sec, int64(st.Btime.Nsec))

@@ -19,9 +19,12 @@ func (a *app) fence() *cobra.Command {
 		Long: `Run COMMAND only if every database is free, and keep ownerdb openers out until it ends, even if this
 wrapper is killed. COMMAND can read, replace and remove the files. Openers wait for 5 seconds by default,
 and then fail naming the fence. Programs without ownerdb are seen beforehand, but cannot be kept out.
+COMMAND is kept out too if it opens a database through ownerdb.
 
 First, what a dead program has left in a WAL or journal is folded into its database. So a copy of the one
-file is complete, and nothing old is replayed into a file that COMMAND puts in its place.
+file is complete, and nothing old is replayed into a file that COMMAND puts in its place. If that cannot be
+done, fence warns and still runs COMMAND, so that a damaged database can be replaced. For a copy that is
+complete or fails, use "ownerdb backup".
 
 Exit codes: COMMAND's own. If it was not run: 1 error, 2 bad usage, 3 in use, 4 unknown.`,
 		Example: "  ownerdb fence app.db -- cp backup.db app.db\n  ownerdb fence ~/.myapp --wait 10s -- rm -rf ~/.myapp",

@@ -45,6 +45,7 @@ func TestDatabaseThatAFencedCommandCreatedIsInUse(t *testing.T) {
 				t.Errorf("status %s: %+v", path, d)
 			}
 		}
+		wantText(t, exits(t, 3, ownerdb("kill", "-y", dir)), "end it by hand")
 		if fenced != "." {
 			testdb.Must(t, os.Rename(oldBackup(t, "delete"), beside))
 			wantText(t, exits(t, 3, ownerdb("check", dir)), "1 free")

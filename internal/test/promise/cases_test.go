@@ -200,6 +200,18 @@ func TestLinks(t *testing.T) {
 	wantText(t, exits(t, 1, owner(link+"?_owner_wait=0")), "is fenced")
 }
 
+func TestTwoHardLinksInOneUninstallAreNamed(t *testing.T) {
+	dir, db := newDB(t)
+	closed(t, db)
+	link := filepath.Join(dir, "b.db")
+	testdb.Must(t, os.Link(db, link))
+	for _, flag := range []string{"--dry-run", "--yes"} {
+		wantText(t, exits(t, 4, ownerdb("uninstall", flag, dir)), "hard link of "+db, "hard link of "+link)
+	}
+	exits(t, 0, ownerdb("uninstall", "--yes", link))
+	wantFiles(t, dir, "a.db a.db-owner")
+}
+
 func TestSpoiltSidecarOpensAndNeverAllowsRemoval(t *testing.T) {
 	spoil := map[string]func([]byte) []byte{
 		"zeroed": func(b []byte) []byte { return make([]byte, len(b)) },

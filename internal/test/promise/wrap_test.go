@@ -143,6 +143,22 @@ func TestKillSparesWhoLetGoMeanwhileAndItself(t *testing.T) {
 	}
 }
 
+func TestKeepThatRunsOutOfDescriptorsSaysSo(t *testing.T) {
+	dir := testdb.Dir(t)
+	const n = 60
+	for i := range n {
+		testdb.Must(t, testdb.Make(filepath.Join(dir, fmt.Sprint(i%6), fmt.Sprint(i, ".db")), "ephemeral"))
+	}
+	for try := range 40 {
+		exits(t, 0, ownerdb("lifetime", dir, "ephemeral"))
+		script := fmt.Sprintf(`ulimit -n %d; exec "$@"`, 10+try/2)
+		err := exec.Command("sh", append([]string{"-c", script, "sh"}, ownerdb("lifetime", dir, "keep").Args...)...).Run()
+		if kept := strings.Count(exits(t, 0, ownerdb("lifetime", dir)), "keep "); err == nil && kept != n {
+			t.Fatalf("%s: it reported success, and %d of %d are kept", script, kept, n)
+		}
+	}
+}
+
 func TestDescriptorLimit(t *testing.T) {
 	dir := testdb.Dir(t)
 	const deep = 100
