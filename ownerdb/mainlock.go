@@ -1,6 +1,8 @@
 package ownerdb
 
 import (
+	"context"
+
 	"github.com/ncruces/go-sqlite3"
 
 	"github.com/ownerdb/ownerdb/ownerdb/internal/sqltext"
@@ -17,14 +19,34 @@ func (c *conn) mainLock(s *statement) sqlite3.TxnState {
 
 func (c *conn) findMainLock(source *sqltext.Statement, readOnly bool) sqlite3.TxnState {
 	switch kind := source.Kind; {
-	case readOnly && (kind == sqltext.Data || kind == sqltext.Pragma && source.PragmaName() != "defer_foreign_keys"):
+	case readOnly && kind == sqltext.Pragma && source.PragmaName() == "optimize": // it may run an ANALYZE all the same
+		return max(c.mainLockInProgram(source), sqlite3.TXN_READ)
+	case readOnly && (kind == sqltext.Data || kind == sqltext.Pragma && !defersForeignKeys(source)):
 		return sqlite3.TXN_READ
 	case readOnly, kind == sqltext.Pragma && !pragmaWritesMain(source):
 		return sqlite3.TXN_NONE
-	case kind == sqltext.Other, kind == sqltext.Data && (c.engine.Filename("temp") != nil || c.engine.DBName(firstAttached) != ""):
-		return c.mainLockInProgram(source.Text)
+	case kind == sqltext.Other:
+		lock := c.mainLockInProgram(source)
+		if lock == sqlite3.TXN_READ && c.engine.GetAutocommit() && containsFold(source.Text, "exists") {
+			// By the connection's copy of the schema there is nothing to do. This query brings that copy up to date.
+			_, _ = c.ask("SELECT 1 FROM main.sqlite_schema LIMIT 0") // the statement itself reports a failure
+			return c.mainLockInProgram(source)
+		}
+		return lock
+	case kind == sqltext.Data && c.hasOtherDatabases():
+		return c.mainLockInProgram(source)
 	}
 	return sqlite3.TXN_WRITE
+}
+
+// hasOtherDatabases reports whether the connection has a temporary or an attached database.
+func (c *conn) hasOtherDatabases() bool {
+	return c.engine.Filename("temp") != nil || c.engine.DBName(firstAttached) != ""
+}
+
+// defersForeignKeys is true of the pragma that often follows a BEGIN, and reads nothing.
+func defersForeignKeys(source *sqltext.Statement) bool {
+	return source.Kind == sqltext.Pragma && source.PragmaName() == "defer_foreign_keys"
 }
 
 // pragmaWritesMain is for a pragma that is not read-only.
@@ -37,9 +59,10 @@ func pragmaWritesMain(source *sqltext.Statement) bool {
 // mainLockInProgram reads the answer from the statement's bytecode.
 //
 // https://sqlite.org/opcode.html#Transaction
-func (c *conn) mainLockInProgram(query string) sqlite3.TxnState {
+func (c *conn) mainLockInProgram(source *sqltext.Statement) sqlite3.TxnState {
+	defer c.engine.SetInterrupt(c.engine.SetInterrupt(context.Background())) // the answer is kept, so it must be whole
 	lock := sqlite3.TXN_NONE
-	program, _, err := c.engine.Prepare("EXPLAIN " + query)
+	program, _, err := c.engine.Prepare("EXPLAIN " + source.Text)
 	if err != nil {
 		return lock // it is an EXPLAIN itself
 	}
@@ -48,7 +71,7 @@ func (c *conn) mainLockInProgram(query string) sqlite3.TxnState {
 	for program.Step() {
 		main, second := program.ColumnInt(p1) == 0, program.ColumnInt(p2)
 		switch op := string(program.ColumnRawText(opcode)); {
-		case main && (op == "Transaction" && second != 0 || op == "Vacuum" && second == 0):
+		case main && (op == "Transaction" && second != 0 || op == "Vacuum" && second == 0), op == "SqlExec" && source.Kind == sqltext.Pragma:
 			return sqlite3.TXN_WRITE
 		case main && op == "Transaction":
 			lock = sqlite3.TXN_READ

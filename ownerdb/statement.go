@@ -79,8 +79,10 @@ func (c *conn) compile(source sqltext.Statement, keep bool) (_ *statement, err e
 		flags = sqlite3.PREPARE_PERSISTENT
 		source = sqltext.Split(strings.Clone(source.Text))[0] // lets go of the script around it
 	}
+	c.reserveBeforeCompiling(&source)
 	stmt, tail, err := c.engine.PrepareFlags(source.Text, flags)
 	for err != nil && c.loadMissing(err) {
+		c.reserveBeforeCompiling(&source)
 		stmt, tail, err = c.engine.PrepareFlags(source.Text, flags)
 	}
 	if err != nil {

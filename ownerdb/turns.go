@@ -3,6 +3,7 @@ package ownerdb
 import (
 	"cmp"
 	"hash/maphash"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,10 +16,11 @@ import (
 // This file decides when a connection takes the writers' turn (see package turn) and gives it back.
 
 type turnState struct {
-	ticket *turn.Ticket
-	held   hold
-	kind   turn.Kind // of the open transaction, if it began with a read
-	unused bool      // SQLite found the database locked all the same
+	ticket  *turn.Ticket
+	held    hold
+	kind    turn.Kind     // of the open transaction, if it began with a read
+	unused  bool          // SQLite found the database locked all the same
+	stalled time.Duration // how much of the busy timeout the present statement has used in the queue
 }
 
 type hold uint8
@@ -38,13 +40,12 @@ func (c *conn) stepInTurn(s *statement) (row bool) {
 		c.turn.ticket.NoteWork()
 		return s.Step()
 	}
-	var stalled time.Duration
 	if c.turn.held < taken {
 		switch c.mainLock(s) {
 		case sqlite3.TXN_WRITE:
-			stalled = c.takeTurn()
+			c.takeTurn()
 		case sqlite3.TXN_READ:
-			c.reserveTurn(s, sqlite3.TXN_NONE)
+			c.reserveTurn(&s.source[0], sqlite3.TXN_NONE)
 		case sqlite3.TXN_NONE:
 		}
 	}
@@ -54,7 +55,7 @@ func (c *conn) stepInTurn(s *statement) (row bool) {
 		c.turn.ticket.BeginWork()
 		defer c.turn.ticket.EndWork()
 	}
-	if stalled > time.Millisecond && c.set.busyTimeout > 0 {
+	if stalled := c.turn.stalled; stalled > time.Millisecond && c.turn.held >= trying && c.set.busyTimeout > 0 {
 		// The busy timeout covers the wait for the turn and SQLite's own together.
 		_ = c.engine.BusyTimeout(max(c.set.busyTimeout-stalled, 0)) // it cannot fail
 		row = s.Step()
@@ -62,49 +63,63 @@ func (c *conn) stepInTurn(s *statement) (row bool) {
 	} else {
 		row = s.Step()
 	}
-	if c.turn.held == taken && mayChangeSchema && s.Err() == nil {
-		c.reserveTurn(s, sqlite3.TXN_READ) // as when a CREATE IF NOT EXISTS has found that another was quicker
+	c.turn.stalled = 0
+	if c.turn.held == taken && (mayChangeSchema || s.source[0].Kind == sqltext.Pragma) && s.Err() == nil {
+		c.reserveTurn(&s.source[0], sqlite3.TXN_READ) // as when a CREATE IF NOT EXISTS has found that another was quicker
 	}
 	return row
 }
 
+// reserveBeforeCompiling is for a connection that may have virtual tables. Its first compile that names one reads
+// the tables behind it, and in a transaction that read stays open: after it, waiting for the turn would be too late.
+func (c *conn) reserveBeforeCompiling(source *sqltext.Statement) {
+	switch {
+	case c.pool.onConnect == nil && !slices.Contains(c.loaded[:], true):
+	case c.turn.held != notHeld || c.engine.GetAutocommit() || source.Kind == sqltext.Transaction || defersForeignKeys(source):
+	default:
+		if source.StartsWithWrite() && !c.hasOtherDatabases() {
+			c.turn.ticket.ExpectWrites(kindOf(source.Text))
+		}
+		c.reserveTurn(source, sqlite3.TXN_NONE)
+	}
+}
+
 // reserveTurn reserves the turn for a plain transaction whose lock on the main database is the given one.
-func (c *conn) reserveTurn(s *statement, lock sqlite3.TxnState) {
+func (c *conn) reserveTurn(first *sqltext.Statement, lock sqlite3.TxnState) {
 	if !c.tx.readOnly && !c.engine.GetAutocommit() && c.mainState() == lock && !c.settings().queryOnly {
-		c.turn.kind = kindOf(s.source[0].Text)
+		c.turn.kind = kindOf(first.Text)
 		c.waitForTurn(c.turn.kind, reserved)
 	}
 }
 
-// takeTurn comes before a write, and returns how much of the busy timeout it has used. If it does not
-// get the turn, the write goes ahead, and SQLite reports the interrupt or the lock.
-func (c *conn) takeTurn() time.Duration {
+// takeTurn comes before a write. If it does not get the turn, the write goes ahead,
+// and SQLite reports the interrupt or the lock.
+func (c *conn) takeTurn() {
 	if c.settings().queryOnly {
-		return 0
+		return
 	}
 	switch c.turn.held = trying; {
 	case c.mainState() == sqlite3.TXN_NONE:
-		return c.waitForTurn(0, taken)
+		c.waitForTurn(0, taken)
 	case c.turn.ticket.Upgrade(c.turn.kind):
 		c.turn.held = taken
 	}
-	return 0
 }
 
-func (c *conn) waitForTurn(kind turn.Kind, as hold) time.Duration {
+func (c *conn) waitForTurn(kind turn.Kind, as hold) {
 	call := c.engine.GetInterrupt()
 	if e, ok := call.(*either); ok {
 		call = e.Context
 	}
 	c.noteNotReading()
 	tx := cmp.Or(c.tx.ctx, c.pool.ctx)
-	got, stalled := c.turn.ticket.Take(kind, c.settings().busyTimeout, turn.Ends{call.Done(), tx.Done(), c.pool.ctx.Done()})
+	got, stalled := c.turn.ticket.Take(kind, c.settings().busyTimeout-c.turn.stalled, turn.Ends{call.Done(), tx.Done(), c.pool.ctx.Done()})
+	c.turn.stalled += stalled
 	if got {
 		c.turn.held = as
 	} else if tx.Err() != nil {
 		c.engine.SetInterrupt(c.interrupt(tx)) // or else a write would go on to wait inside SQLite
 	}
-	return stalled
 }
 
 // kindOf tells transactions apart by their first query, up to any value that is written into it.
@@ -129,6 +144,7 @@ func (c *conn) reviewTurn() {
 	if c.engine == nil {
 		return
 	}
+	c.turn.stalled = 0
 	autocommit := c.engine.GetAutocommit()
 	if c.turn.held == writing && !autocommit {
 		return

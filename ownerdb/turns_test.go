@@ -3,6 +3,7 @@ package ownerdb_test
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"runtime"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/ncruces/go-sqlite3"
+	"github.com/ncruces/go-sqlite3/ext/fts5"
 
 	"github.com/ownerdb/ownerdb/ownerdb"
 )
@@ -22,10 +24,12 @@ const patient = "&_timeout=3600000"
 // waitsForTurn returns once n goroutines are in the writers' queue.
 func waitsForTurn(t *testing.T, n int) {
 	t.Helper()
+	eventually(t, func() bool { return inQueue() >= n })
+}
+
+func inQueue() int {
 	stacks := make([]byte, 4<<20)
-	eventually(t, func() bool {
-		return strings.Count(string(stacks[:runtime.Stack(stacks, true)]), "turn.(*Ticket).Take(") >= n
-	})
+	return strings.Count(string(stacks[:runtime.Stack(stacks, true)]), "turn.(*Ticket).Take(")
 }
 
 func inBackground(f func() error) <-chan error {
@@ -278,4 +282,70 @@ func TestWritersBehindAnotherProgramTimeOutTogether(t *testing.T) {
 		})
 	}
 	wg.Wait()
+}
+
+// A connection's first compile that names a virtual table reads the tables behind it.
+func TestATransactionOnAVirtualTableWaitsForItsTurn(t *testing.T) {
+	for _, journal := range bothModes {
+		path := newTable(t) + journal + patient
+		writers := open(t, path, ownerdb.Options{})
+		exec(t, writers, `CREATE VIRTUAL TABLE words USING fts5(a); CREATE VIRTUAL TABLE boxes USING rtree(id, x, y);
+			CREATE TABLE docs(a); CREATE TRIGGER indexed AFTER INSERT ON docs BEGIN INSERT INTO words VALUES (new.a); END`)
+		for _, options := range []ownerdb.Options{{}, {OnConnect: fts5.Register}} {
+			for _, first := range []string{
+				"INSERT INTO words VALUES ('x')", "INSERT INTO docs VALUES ('x')", "INSERT INTO boxes VALUES (NULL, 1, 2)",
+				"SELECT count(*) FROM words('x')", "PRAGMA table_info(words)", "CREATE TABLE copy AS SELECT * FROM words; DROP TABLE copy",
+			} {
+				writer := must(writers.Begin())
+				exec(t, writer, "INSERT INTO t VALUES (1)")
+				tx := must(open(t, path, options).Begin())
+				done := inBackground(func() error {
+					s, err := tx.Prepare(first)
+					if err != nil {
+						return err
+					}
+					return errors.Join(errorOf(s.Exec()), s.Close(), errorOf(tx.Exec("DELETE FROM t")), tx.Commit())
+				})
+				eventually(t, func() bool { return len(done) > 0 || inQueue() > 0 })
+				check(t, writer.Commit())
+				if err := <-done; err != nil {
+					t.Errorf("%s, %s: %v", journal, first, err)
+				}
+			}
+		}
+	}
+}
+
+func TestAWriteInDisguiseWaitsForATransactionThatHasRead(t *testing.T) {
+	for _, write := range []string{"PRAGMA optimize", "DROP TABLE IF EXISTS late", "CREATE TABLE IF NOT EXISTS gone(a)", "INSERT INTO t VALUES (?)"} {
+		db := open(t, newTable(t)+bothModes[0], ownerdb.Options{})
+		first, second := must(db.Conn(t.Context())), must(db.Conn(t.Context()))
+		exec(t, first, "CREATE INDEX i ON t(a); CREATE TABLE gone(a); BEGIN; SELECT a FROM t; INSERT INTO t VALUES (1), (2), (3); COMMIT")
+		exec(t, second, "CREATE TEMP TABLE mine(a); SELECT a FROM t WHERE a = 1")
+		if strings.Contains(write, "EXISTS") {
+			exec(t, first, "CREATE TABLE late(a); DROP TABLE gone") // which second has not seen
+		}
+		s := must(second.PrepareContext(t.Context(), write))
+		var args []any
+		if strings.Contains(write, "?") { // its first run is cancelled before the driver has found out what it does
+			ctx, cancel := context.WithCancel(t.Context())
+			_, _ = s.ExecContext(ctx, cancelling(cancel))
+			args = []any{4}
+		}
+		exec(t, first, "BEGIN; SELECT a FROM t")
+		done := inBackground(func() error { return errorOf(s.Exec(args...)) })
+		eventually(t, func() bool { return len(done) > 0 || inQueue() > 0 })
+		if _, err := first.ExecContext(t.Context(), "INSERT INTO t VALUES (9); COMMIT"); err != nil {
+			t.Errorf("beside %s: %v", write, err)
+		}
+		check(t, errors.Join(<-done, s.Close(), first.Close(), second.Close()))
+	}
+}
+
+// A cancelling is an argument that ends a context as it is bound.
+type cancelling context.CancelFunc
+
+func (c cancelling) Value() (driver.Value, error) {
+	c()
+	return int64(0), nil
 }

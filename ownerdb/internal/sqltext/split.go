@@ -123,6 +123,12 @@ func (s Statement) BeginsOrEnds() bool {
 	return s.Kind == Transaction
 }
 
+// StartsWithWrite reports whether the first word of s shows that it changes rows.
+func (s Statement) StartsWithWrite() bool {
+	_, n := token(s.Text)
+	return is(s.Text[:n], "INSERT", "UPDATE", "DELETE", "REPLACE")
+}
+
 // IsRollback reports whether script is one ROLLBACK and nothing else.
 func IsRollback(script string) bool {
 	all := Split(script)

@@ -155,6 +155,13 @@ func (q *Queue) freeToTake() bool {
 	return q.holder == nil && (len(q.waiting) == 0 || q.slice.admit(time.Now()))
 }
 
+// ExpectWrites says that transactions of a kind write, before any has been seen to.
+func (t *Ticket) ExpectWrites(kind Kind) {
+	t.queue.mu.Lock()
+	defer t.queue.mu.Unlock()
+	t.queue.habits.learn(kind, writes)
+}
+
 // Upgrade is for a transaction of the given kind that has read and is about to write.
 // It takes the turn if t has reserved it or nobody has it. It never waits: the
 // holder's commit would put what it has read out of date.
