@@ -313,7 +313,11 @@ func TestRemovalsRacedByCSQLite(t *testing.T) {
 		testdb.Must(t, err)
 		n, _ := report.Total(cleanup.Removed)
 		if failed, _ := report.Total(cleanup.Failed); failed > 0 {
-			t.Fatalf("%+v", report)
+			// Without a lease the racer can use the old database and then create a new one. The old one must be kept.
+			if !osfile.MacOS || !strings.Contains(report.Databases[0].Reason, "a new database has the name") {
+				t.Fatalf("%+v", report)
+			}
+			testdb.Must(t, os.Remove(db+"-owner~0"))
 		}
 		removed, tries = removed+int64(n), tries+1
 	}

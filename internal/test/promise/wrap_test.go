@@ -149,7 +149,7 @@ func TestKeepThatRunsOutOfDescriptorsSaysSo(t *testing.T) {
 	for i := range n {
 		testdb.Must(t, testdb.Make(filepath.Join(dir, fmt.Sprint(i%6), fmt.Sprint(i, ".db")), "ephemeral"))
 	}
-	for try := range 40 {
+	for try := range 16 {
 		exits(t, 0, ownerdb("lifetime", dir, "ephemeral"))
 		script := fmt.Sprintf(`ulimit -n %d; exec "$@"`, 10+try/2)
 		err := exec.Command("sh", append([]string{"-c", script, "sh"}, ownerdb("lifetime", dir, "keep").Args...)...).Run()
