@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/ownerdb/ownerdb/internal/claim"
 	"github.com/ownerdb/ownerdb/internal/family"
 	"github.com/ownerdb/ownerdb/internal/sidecar"
 )
@@ -31,11 +32,11 @@ func (e *entry) spareIfBarred(at *folder, place family.Place) bool {
 	case doubt != nil:
 		e.unknown(doubt)
 	case barred:
-		e.spare("a fence or an uninstall is at work there")
+		e.inUseByGuard()
 	default:
 		return false
 	}
-	e.mayMakeRoom = false
+	e.mayMakeRoom, e.needsRecovery = false, false
 	return true
 }
 
@@ -49,8 +50,8 @@ func (s *survey) lookAtAllAndBars() (*findings, error) {
 		}
 		return nil
 	})
-	unlocked := func(e *entry) bool { return e.State == Free && !e.Managed }
-	if err != nil || !slices.ContainsFunc(found.entries, unlocked) {
+	onlyABarProtects := func(e *entry) bool { return e.State == Free && !e.Managed }
+	if err != nil || !slices.ContainsFunc(found.entries, onlyABarProtects) {
 		return found, err
 	}
 	askAll := barSeen.Load() || slices.ContainsFunc(s.roots, func(r root) bool {
@@ -60,11 +61,12 @@ func (s *survey) lookAtAllAndBars() (*findings, error) {
 		_, barred, doubt := sidecar.Barred(r.path)
 		return barred || doubt != nil
 	})
-	toAsk := slices.DeleteFunc(slices.Clone(found.entries), func(e *entry) bool { return !unlocked(e) || !askAll && !e.named })
+	toAsk := slices.DeleteFunc(slices.Clone(found.entries), func(e *entry) bool { return !onlyABarProtects(e) || !askAll && !e.named })
+	drains := map[string]bool{} // a drain has bars too, but no command yet
 	s.revisit(toAsk, func(e *entry, at *folder, place family.Place) {
 		if barred, doubt := at.barred(place.Name); doubt != nil {
 			e.unknown(doubt)
-		} else if barred {
+		} else if barred && !claim.Drained(e.Path, drains) {
 			e.inUseByGuard()
 		}
 	})
@@ -74,6 +76,7 @@ func (s *survey) lookAtAllAndBars() (*findings, error) {
 // inUseByGuard marks e as in use by whoever has barred its path, or a name in it.
 func (e *entry) inUseByGuard() {
 	e.inUse()
+	e.needsScan = false // the guard has none of its files open
 	if by := sidecar.Barrer(e.Path); by.PID != 0 {
 		e.Owners = append(e.Owners, withUser(by))
 	}

@@ -3,7 +3,6 @@ package cleanup
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -30,13 +29,14 @@ func (g *Guard) giveWay(path string) {
 
 // barNames bars each root's name in the folder above it. Such a bar outlasts the removal of what has the name.
 // It stops at a root that has changed since it was resolved, or that another guard has barred, and returns that.
-func (g *Guard) barNames(d drain) (taken string, err error) {
+// It returns a root together with an error if it cannot tell.
+func (g *Guard) barNames(d drain) (stoppedAt string, err error) {
 	for _, r := range g.survey.roots {
 		if r.barAt == "" || d.started() {
 			continue
 		}
 		if _, barred, doubt := sidecar.Barred(r.barAt); doubt != nil {
-			return "", fmt.Errorf("%s: %w", r.typed, doubt)
+			return r.barAt, doubt
 		} else if barred {
 			return r.barAt, nil
 		}

@@ -26,7 +26,7 @@ func (d *drain) start(s *survey) error {
 		return nil
 	}
 	g := newGuard(s)
-	if taken, err := g.barNames(*d); taken != "" || err != nil {
+	if stoppedAt, err := g.barNames(*d); stoppedAt != "" || err != nil {
 		g.Release()
 		return err
 	}

@@ -108,12 +108,13 @@ func (c *collector) collect(ctx context.Context, paths []string) (found *finding
 	const rounds = 4
 	for round := 0; ; round++ {
 		c.findHolders(found.entries)
-		if c.options.DryRun { // which never comes to sweep
+		tooLarge := c.evicting && keptBytes(found.entries) > *c.options.MaxSize
+		if c.options.DryRun || tooLarge { // a dry run never comes to sweep, and evict must choose among what can go
 			mayGo := slices.DeleteFunc(slices.Clone(found.entries), func(e *entry) bool { return e.State != Free || !e.Due && !e.mayMakeRoom })
 			c.revisit(mayGo, func(e *entry, at *folder, place family.Place) { e.spareIfBarred(at, place) })
 		}
-		if c.options.MaxSize != nil {
-			if round == 0 && c.options.Fold != nil && keptBytes(found.entries) > *c.options.MaxSize {
+		if c.evicting {
+			if round == 0 && c.options.Fold != nil && tooLarge {
 				c.foldToMakeRoom(found.entries)
 			}
 			evict(found.entries, *c.options.MaxSize)
@@ -141,6 +142,10 @@ func (c *collector) hasWork(e *entry) bool {
 // sweep locks a database, and removes it if it is still due. If only a process scan can tell that it is safe
 // to remove, sweep returns it locked instead, so that one scan serves a batch.
 func (c *collector) sweep(e *entry, at *folder, place family.Place) *family.Locked {
+	// Locking creates a sidecar and may remove it again, so it must not come near one that a fenced command is restoring.
+	if e.spareIfBarred(at, place) {
+		return nil
+	}
 	before := *e
 	locked := c.lock(e, place, sidecar.RoleSweep, "ownerdb gc")
 	if e.State == Unknown && !before.Due && !e.needsScan {
@@ -154,7 +159,7 @@ func (c *collector) sweep(e *entry, at *folder, place family.Place) *family.Lock
 		e.spare("it became due after the question was asked")
 	}
 	if e.Action == WouldRemove {
-		e.spareIfBarred(at, place)
+		e.spareIfBarred(at, place) // a guard may have come since, and its command replaced the database
 	}
 	if e.Action == WouldRemove && c.trash != "" && locked.Files[family.DB].Exists {
 		c.putInTrash(e, locked)

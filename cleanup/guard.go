@@ -139,10 +139,14 @@ func (found *findings) refuseHardLinks() {
 // raise bars the roots, and then locks what it finds there. The drain, if it has started, is the caller's.
 func (g *Guard) raise(label string, d drain) error {
 	s := g.survey
-	if taken, err := g.barNames(d); err != nil {
+	switch path, err := g.barNames(d); {
+	case path != "" && err != nil:
+		g.found = &findings{unreadable: []Problem{{path, pathBytes(path), err.Error()}}}
+		return nil
+	case err != nil:
 		return err
-	} else if taken != "" {
-		g.giveWay(taken)
+	case path != "":
+		g.giveWay(path)
 		return nil
 	}
 	failpoint.At("guard.barred")

@@ -38,7 +38,7 @@ func Describe(ctx context.Context, path string, options Options) (Database, erro
 	if err != nil {
 		return Database{}, err
 	}
-	found, err := s.lookAtAll(nil)
+	found, err := s.lookAtAllAndBars()
 	switch report := found.report(); {
 	case err != nil:
 		return Database{}, err
@@ -95,7 +95,7 @@ func SetLifetimes(ctx context.Context, paths []string, l *Lifetime, options Opti
 		errs = append(errs, err)
 		return strangers
 	}, nil)
-	found, err := s.lookAtAll(nil)
+	found, err := s.lookAtAllAndBars()
 	// The lifetimes in a folder that the first walk has missed are not set, even if it can be searched now.
 	found.unreadable = append(found.unreadable, searched.unreadable...)
 	slices.SortStableFunc(found.unreadable, func(a, b Problem) int { return cmp.Compare(a.Path, b.Path) })

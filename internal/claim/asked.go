@@ -35,7 +35,7 @@ func (l *Listener) Asked(path string) <-chan struct{} {
 	listening.Lock()
 	defer listening.Unlock()
 	listens := !l.stopped && path != ""
-	if l.asked == nil || l.told && listens && !drained(path, map[string]bool{}) {
+	if l.asked == nil || l.told && listens && !Drained(path, map[string]bool{}) {
 		l.asked, l.told = make(chan struct{}), false
 	}
 	if l.told || !listens {
@@ -71,7 +71,7 @@ func poll() {
 		}
 		start, flagged := time.Now(), map[string]bool{}
 		for l, path := range paths {
-			if drained(path, flagged) {
+			if Drained(path, flagged) {
 				l.tell()
 			}
 		}
@@ -90,8 +90,8 @@ func (l *Listener) tell() {
 	}
 }
 
-// drained reports whether a drain has barred path. flagged remembers the answers for folders.
-func drained(path string, flagged map[string]bool) bool {
+// Drained reports whether a drain has barred path. flagged remembers the answers for folders.
+func Drained(path string, flagged map[string]bool) bool {
 	if !drainAt(filepath.Dir(path), flagged) {
 		return false
 	}

@@ -134,8 +134,8 @@ func Acquire(ctx context.Context, path string, request Request) (*Claim, error) 
 	}
 }
 
-// checkBars returns [sidecar.ErrFenced] if path is barred. A directory that fails to answer for a lasting reason
-// is passed over, since nobody can bar it either.
+// checkBars returns [sidecar.ErrFenced] if path is barred. Unless the cause is a shortage, a directory that fails
+// to answer is passed over, so that an odd file system above the database breaks no open.
 func checkBars(path string) error {
 	switch _, barred, doubt := sidecar.Barred(path); {
 	case barred:

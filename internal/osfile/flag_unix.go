@@ -48,11 +48,18 @@ func (d *Dir) Sign(pid int) {
 	}
 }
 
-// Signer returns the process id with which another Dir has signed, or 0. It is that Dir's word only.
+// Signer returns the process id with which another Dir has signed, or 0 if none has, or several differ.
+// It is that Dir's word only.
 func (d *Dir) Signer() int {
 	other, err := getLock(d.sys.fd, unix.F_WRLCK, signatures)
 	if err != nil || other.Type == unix.F_UNLCK || other.Start < signatures.Start {
 		return 0
 	}
-	return int(other.Start - signatures.Start)
+	pid := other.Start - signatures.Start
+	for _, rest := range []Range{{signatures.Start, pid}, {other.Start + 1, signatures.Len - pid - 1}} {
+		if second, err := getLock(d.sys.fd, unix.F_WRLCK, rest); err != nil || second.Type != unix.F_UNLCK {
+			return 0
+		}
+	}
+	return int(pid)
 }

@@ -40,6 +40,9 @@ func Barred(path string) (by Holder, barred bool, doubt error) {
 		if err != nil && !CannotBar(err) {
 			doubt = fmt.Errorf("cannot tell whether a fence is at work there: %w", err)
 		}
+		if osfile.Shortage(err) { // which no later failure may hide
+			break
+		}
 	}
 	return by, false, doubt
 }

@@ -134,7 +134,7 @@ func printWhy(w io.Writer, d *cleanup.Database) {
 	}
 	switch {
 	case d.State == cleanup.InUse && len(d.Owners) == 0:
-		fmt.Fprintln(w, "    held by a process that cannot be named from here: another user's, or in another container")
+		fmt.Fprintln(w, "    held by a process that cannot be named from here: another user's, one in another container, or one of several fences")
 	case d.State == cleanup.Unknown || d.Action == cleanup.Failed:
 		fmt.Fprintf(w, "    %s\n", text.Escape(reason(d)))
 	}

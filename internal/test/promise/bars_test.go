@@ -3,12 +3,14 @@
 package promise
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/ownerdb/ownerdb/cleanup"
 	"github.com/ownerdb/ownerdb/internal/test/testdb"
@@ -56,6 +58,61 @@ func TestDatabaseThatAFencedCommandCreatedIsInUse(t *testing.T) {
 	})
 }
 
+// A sidecar of gc's own, even for a moment, could be one that the command then restores, and gc removes.
+func TestGCWritesNothingBesideWhatAFencedCommandCreated(t *testing.T) {
+	t.Parallel()
+	dir, db := newDB(t)
+	fencedCreation(t, dir, db)
+	long := time.Unix(1e9, 0)
+	testdb.Must(t, os.Chtimes(dir, long, long))
+	if d := only(t, 0, sweepAll(dir)); d.State != cleanup.InUse {
+		t.Errorf("%+v", d)
+	}
+	if info, err := os.Stat(dir); err != nil || !info.ModTime().Equal(long) {
+		t.Errorf("the folder was changed: %v", err)
+	}
+}
+
+func TestSizeLimitChoosesAmongWhatIsNotBarred(t *testing.T) {
+	t.Parallel()
+	dir, db := newDB(t)
+	fenced, long := filepath.Join(dir, "new"), time.Unix(1e9, 0)
+	fencedCreation(t, fenced, filepath.Join(fenced, "0.db"))
+	content, err := os.ReadFile(filepath.Join(fenced, "0.db"))
+	testdb.Must(t, errors.Join(err, os.WriteFile(db, content, 0o600)))
+	for i := range 6 {
+		older := filepath.Join(fenced, fmt.Sprint(i, ".db"))
+		testdb.Must(t, errors.Join(os.WriteFile(older, content, 0o600), os.Chtimes(older, long, long)))
+	}
+	exits(t, 0, ownerdb("gc", dir, "--unmanaged", "--min-idle", "0", "--max-size", fmt.Sprint(6*len(content))))
+	if _, err := os.Stat(db); err == nil || len(testdb.Files(t, fenced)) != 6 {
+		t.Errorf("%v and %v are left", testdb.Files(t, dir), testdb.Files(t, fenced))
+	}
+}
+
+func TestOneOfTwoFencesInAFolderIsNotNamedForTheOther(t *testing.T) {
+	t.Parallel()
+	dir, db := newDB(t)
+	second := filepath.Join(dir, "b.db")
+	fencedCreation(t, db, db)
+	fencedCreation(t, second, second)
+	for _, path := range []string{db, second} {
+		if d := only(t, 3, ownerdb("check", path)); len(d.Owners) > 0 {
+			t.Errorf("%+v", d)
+		}
+	}
+}
+
+func TestDrainLeavesAnIdleDatabaseFree(t *testing.T) {
+	t.Parallel()
+	dir, db := newDB(t)
+	idle := filepath.Join(dir, "idle.db")
+	testdb.Must(t, os.Rename(oldBackup(t, "delete"), idle))
+	start(t, owner(db))
+	pause(t, "drain.started", ownerdb("fence", "--drain", dir, "--", "true"))
+	exits(t, 0, ownerdb("check", idle))
+}
+
 func TestBarThatCannotBeAskedForKeeps(t *testing.T) {
 	t.Parallel()
 	dir, db := newDB(t)
@@ -64,9 +121,9 @@ func TestBarThatCannotBeAskedForKeeps(t *testing.T) {
 		t.Errorf("gc: %+v", d)
 	}
 	wantText(t, exits(t, 4, barQueriesFail(ownerdb("check", dir), syscall.ENOMEM)), "cannot tell whether a fence")
-	wantText(t, exits(t, 1, barQueriesFail(ownerdb("fence", dir, "--", "rm", db), syscall.ENOMEM)), "cannot tell whether a fence")
+	wantText(t, exits(t, 4, barQueriesFail(ownerdb("fence", dir, "--", "rm", db), syscall.ENOMEM)), "cannot tell whether a fence")
 	exits(t, 4, barQueriesFail(ownerdb("uninstall", "--dry-run", dir), syscall.ENOMEM))
-	exits(t, 1, barQueriesFail(ownerdb("uninstall", "-y", dir), syscall.ENOMEM))
+	exits(t, 4, barQueriesFail(ownerdb("uninstall", "-y", dir), syscall.ENOMEM))
 	wantFiles(t, dir, "a.db")
 }
 
