@@ -20,13 +20,16 @@ type drain struct{ bars *Guard }
 
 func (d *drain) started() bool { return d.bars != nil }
 
-// start raises the bars and asks the owners to leave, unless it has already, or another guard is ahead of this one.
+// start raises the bars and asks the owners to leave, unless it has already, or another guard is or may be ahead of this one.
 func (d *drain) start(s *survey) error {
 	if d.started() {
 		return nil
 	}
 	g := newGuard(s)
-	if stoppedAt, err := g.barNames(*d); stoppedAt != "" || err != nil {
+	if stoppedAt, err := g.barNames(*d); stoppedAt != "" {
+		g.Release()
+		return nil
+	} else if err != nil {
 		g.Release()
 		return err
 	}

@@ -106,15 +106,15 @@ func (c *collector) collect(ctx context.Context, paths []string) (found *finding
 
 	// What is left needed a process scan, lost a race, or must make room.
 	const rounds = 4
+	tooLarge := func() bool { return c.evicting && keptBytes(found.entries) > *c.options.MaxSize }
 	for round := 0; ; round++ {
 		c.findHolders(found.entries)
-		tooLarge := c.evicting && keptBytes(found.entries) > *c.options.MaxSize
-		if c.options.DryRun || tooLarge { // a dry run never comes to sweep, and evict must choose among what can go
+		if c.options.DryRun || tooLarge() { // a dry run never comes to sweep, and evict must choose among what can go
 			mayGo := slices.DeleteFunc(slices.Clone(found.entries), func(e *entry) bool { return e.State != Free || !e.Due && !e.mayMakeRoom })
 			c.revisit(mayGo, func(e *entry, at *folder, place family.Place) { e.spareIfBarred(at, place) })
 		}
 		if c.evicting {
-			if round == 0 && c.options.Fold != nil && tooLarge {
+			if round == 0 && c.options.Fold != nil && tooLarge() {
 				c.foldToMakeRoom(found.entries)
 			}
 			evict(found.entries, *c.options.MaxSize)

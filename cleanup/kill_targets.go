@@ -38,7 +38,7 @@ func findTargets(ctx context.Context, report *Report, orphansOnly bool) ([]Proce
 	if err != nil {
 		return nil, fmt.Errorf("cannot see which processes hold the files: %w", err)
 	}
-	index := map[proc.ID]int{}
+	index, fences := map[proc.ID]int{}, map[int]int{} // the places in found
 	for _, d := range report.Databases {
 		if d.State != InUse {
 			continue
@@ -60,12 +60,18 @@ func findTargets(ctx context.Context, report *Report, orphansOnly bool) ([]Proce
 			}
 		}
 		for _, holder := range d.Owners {
-			if holder.Role == RoleFence && !view.Held && !orphansOnly {
+			if holder.Role != RoleFence || view.Held || orphansOnly {
+				continue
+			}
+			if _, seen := fences[holder.PID]; !seen {
+				fences[holder.PID] = len(found)
 				found = append(found, Process{
-					Holder: holder, Databases: []string{d.Path}, Outcome: Unreachable,
-					Reason: "its fence has no file of this database open, so the system cannot confirm that pid; wait for it, or end it by hand",
+					Holder: holder, Outcome: Unreachable,
+					Reason: "its fence has no file of the database open, so the system cannot confirm that pid; wait for it, or end it by hand",
 				})
 			}
+			p := &found[fences[holder.PID]]
+			p.Databases = append(p.Databases, d.Path)
 		}
 		for _, o := range openers {
 			holder, chosen := o.choose(openers, orphansOnly, view.Held && len(view.Stamps) > 0 && view.Stamps[0].Stale())

@@ -34,11 +34,15 @@ func surveyOne(ctx context.Context, path string, options Options) (*survey, erro
 
 // Describe is [Inspect] for a path that must be one database.
 func Describe(ctx context.Context, path string, options Options) (Database, error) {
+	return describe(ctx, path, options, (*survey).lookAtAllAndBars)
+}
+
+func describe(ctx context.Context, path string, options Options, look func(*survey) (*findings, error)) (Database, error) {
 	s, err := surveyOne(ctx, path, options)
 	if err != nil {
 		return Database{}, err
 	}
-	found, err := s.lookAtAllAndBars()
+	found, err := look(s)
 	switch report := found.report(); {
 	case err != nil:
 		return Database{}, err

@@ -113,7 +113,8 @@ func (g *Guard) replace(h held, draft *family.Draft, like osfile.Info, fold func
 // describeRestored reports on the new file, which nobody else can have claimed yet.
 func describeRestored(ctx context.Context, g *Guard, before *entry) *Report {
 	g.held.release()
-	d, err := Describe(context.WithoutCancel(ctx), before.Path, g.survey.Options)
+	withoutBars := func(s *survey) (*findings, error) { return s.lookAtAll(nil) } // the guard's own still stand
+	d, err := describe(context.WithoutCancel(ctx), before.Path, g.survey.Options, withoutBars)
 	if err != nil {
 		d = before.Database
 	}

@@ -1,8 +1,6 @@
 package ownerdb
 
 import (
-	"context"
-
 	"github.com/ncruces/go-sqlite3"
 
 	"github.com/ownerdb/ownerdb/ownerdb/internal/sqltext"
@@ -12,7 +10,8 @@ import (
 // write only to a temporary or attached database, be a VACUUM INTO, or create what exists already.
 func (c *conn) mainLock(s *statement) sqlite3.TxnState {
 	if !s.lockKnown {
-		s.lockKnown, s.mainLock = true, c.findMainLock(&s.source[0], s.readOnly)
+		s.mainLock = c.findMainLock(&s.source[0], s.readOnly)
+		s.lockKnown = c.engine.GetInterrupt().Err() == nil // or else the answer may have been cut short
 	}
 	return s.mainLock
 }
@@ -29,7 +28,8 @@ func (c *conn) findMainLock(source *sqltext.Statement, readOnly bool) sqlite3.Tx
 		lock := c.mainLockInProgram(source)
 		if lock == sqlite3.TXN_READ && c.engine.GetAutocommit() && containsFold(source.Text, "exists") {
 			// By the connection's copy of the schema there is nothing to do. This query brings that copy up to date.
-			_, _ = c.ask("SELECT 1 FROM main.sqlite_schema LIMIT 0") // the statement itself reports a failure
+			// Waiting for a lock, and reporting a failure, are left to the statement.
+			c.withBusyTimeout(0, func() { _, _ = c.ask("SELECT 1 FROM main.sqlite_schema LIMIT 0") })
 			return c.mainLockInProgram(source)
 		}
 		return lock
@@ -60,7 +60,7 @@ func pragmaWritesMain(source *sqltext.Statement) bool {
 //
 // https://sqlite.org/opcode.html#Transaction
 func (c *conn) mainLockInProgram(source *sqltext.Statement) sqlite3.TxnState {
-	defer c.engine.SetInterrupt(c.engine.SetInterrupt(context.Background())) // the answer is kept, so it must be whole
+	c.reserveBeforeCompiling(source)
 	lock := sqlite3.TXN_NONE
 	program, _, err := c.engine.Prepare("EXPLAIN " + source.Text)
 	if err != nil {

@@ -40,6 +40,15 @@ func (c *conn) forgetSettings() {
 	c.set = settings{}
 }
 
+// withBusyTimeout calls f with a shorter busy timeout. Without one, the program may have a handler of its own, which stays.
+func (c *conn) withBusyTimeout(timeout time.Duration, f func()) {
+	if usual := c.settings().busyTimeout; usual > 0 {
+		_ = c.engine.BusyTimeout(timeout) // it cannot fail
+		defer func() { _ = c.engine.BusyTimeout(usual) }()
+	}
+	f()
+}
+
 // pragmaNumber returns a pragma's value, or 0 if there is no answer. Then SQLite is left to itself.
 func (c *conn) pragmaNumber(name string) int {
 	defer c.engine.SetInterrupt(c.engine.SetInterrupt(context.Background()))

@@ -63,9 +63,6 @@ func (c *conn) compile(source sqltext.Statement, keep bool) (_ *statement, err e
 	case sqltext.Pragma, sqltext.Other:
 		keep, c.altered = false, true
 		c.cache.flush()
-		if source.Kind == sqltext.Pragma {
-			c.beforePragma(source.PragmaName())
-		}
 	}
 	if err == nil {
 		err = c.loadExtensionsFor(source)
@@ -80,6 +77,9 @@ func (c *conn) compile(source sqltext.Statement, keep bool) (_ *statement, err e
 		source = sqltext.Split(strings.Clone(source.Text))[0] // lets go of the script around it
 	}
 	c.reserveBeforeCompiling(&source)
+	if source.Kind == sqltext.Pragma { // only now, since reserving reads the settings that this forgets
+		c.beforePragma(source.PragmaName())
+	}
 	stmt, tail, err := c.engine.PrepareFlags(source.Text, flags)
 	for err != nil && c.loadMissing(err) {
 		c.reserveBeforeCompiling(&source)

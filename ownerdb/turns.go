@@ -16,11 +16,12 @@ import (
 // This file decides when a connection takes the writers' turn (see package turn) and gives it back.
 
 type turnState struct {
-	ticket  *turn.Ticket
-	held    hold
-	kind    turn.Kind     // of the open transaction, if it began with a read
-	unused  bool          // SQLite found the database locked all the same
-	stalled time.Duration // how much of the busy timeout the present statement has used in the queue
+	ticket       *turn.Ticket
+	held         hold
+	kind         turn.Kind     // of the open transaction, if it began with a read
+	unused       bool          // SQLite found the database locked all the same
+	onlyCompiled bool          // no statement has run under the reservation yet
+	stalled      time.Duration // how much of the busy timeout the present statement has used in the queue
 }
 
 type hold uint8
@@ -41,7 +42,9 @@ func (c *conn) stepInTurn(s *statement) (row bool) {
 		return s.Step()
 	}
 	if c.turn.held < taken {
-		switch c.mainLock(s) {
+		lock := c.mainLock(s)
+		c.turn.onlyCompiled = false
+		switch lock {
 		case sqlite3.TXN_WRITE:
 			c.takeTurn()
 		case sqlite3.TXN_READ:
@@ -55,11 +58,9 @@ func (c *conn) stepInTurn(s *statement) (row bool) {
 		c.turn.ticket.BeginWork()
 		defer c.turn.ticket.EndWork()
 	}
-	if stalled := c.turn.stalled; stalled > time.Millisecond && c.turn.held >= trying && c.set.busyTimeout > 0 {
+	if stalled := c.turn.stalled; stalled > time.Millisecond && c.turn.held >= trying {
 		// The busy timeout covers the wait for the turn and SQLite's own together.
-		_ = c.engine.BusyTimeout(max(c.set.busyTimeout-stalled, 0)) // it cannot fail
-		row = s.Step()
-		_ = c.engine.BusyTimeout(c.set.busyTimeout)
+		c.withBusyTimeout(max(c.set.busyTimeout-stalled, 0), func() { row = s.Step() })
 	} else {
 		row = s.Step()
 	}
@@ -74,13 +75,14 @@ func (c *conn) stepInTurn(s *statement) (row bool) {
 // the tables behind it, and in a transaction that read stays open: after it, waiting for the turn would be too late.
 func (c *conn) reserveBeforeCompiling(source *sqltext.Statement) {
 	switch {
-	case c.pool.onConnect == nil && !slices.Contains(c.loaded[:], true):
+	case !c.ownModules && !slices.Contains(c.loaded[:], true):
 	case c.turn.held != notHeld || c.engine.GetAutocommit() || source.Kind == sqltext.Transaction || defersForeignKeys(source):
 	default:
 		if source.StartsWithWrite() && !c.hasOtherDatabases() {
 			c.turn.ticket.ExpectWrites(kindOf(source.Text))
 		}
 		c.reserveTurn(source, sqlite3.TXN_NONE)
+		c.turn.onlyCompiled = c.turn.held == reserved
 	}
 }
 
@@ -168,8 +170,11 @@ func (c *conn) reviewTurn() {
 }
 
 func (c *conn) releaseTurn() {
+	if c.turn.onlyCompiled {
+		c.turn.ticket.LearnNothing()
+	}
 	if c.turn.held != notHeld {
 		c.turn.ticket.Release(!c.turn.unused)
 	}
-	c.turn.held, c.turn.unused = notHeld, false
+	c.turn.held, c.turn.unused, c.turn.onlyCompiled = notHeld, false, false
 }

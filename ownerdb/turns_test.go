@@ -296,6 +296,9 @@ func TestATransactionOnAVirtualTableWaitsForItsTurn(t *testing.T) {
 				"INSERT INTO words VALUES ('x')", "INSERT INTO docs VALUES ('x')", "INSERT INTO boxes VALUES (NULL, 1, 2)",
 				"SELECT count(*) FROM words('x')", "PRAGMA table_info(words)", "CREATE TABLE copy AS SELECT * FROM words; DROP TABLE copy",
 			} {
+				if !strings.HasPrefix(first, "INSERT") { // a new kind would give up after half a second
+					exec(t, single(t, path), "BEGIN; "+first+"; DELETE FROM t; COMMIT")
+				}
 				writer := must(writers.Begin())
 				exec(t, writer, "INSERT INTO t VALUES (1)")
 				tx := must(open(t, path, options).Begin())
@@ -314,6 +317,33 @@ func TestATransactionOnAVirtualTableWaitsForItsTurn(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestPreparingAQueryDoesNotCountAsOnlyReading(t *testing.T) {
+	db := open(t, newTable(t)+bothModes[0]+patient, ownerdb.Options{OnConnect: fts5.Register})
+	tx, importing := must(db.Begin()), must(db.Begin())
+	query := must(tx.Prepare("SELECT count(*) FROM t"))
+	defer query.Close()
+	exec(t, importing, "INSERT INTO t VALUES (1)")
+	done := inBackground(func() error {
+		return errors.Join(query.QueryRow().Scan(new(int)), errorOf(tx.Exec("DELETE FROM t")), tx.Commit())
+	})
+	waitsForTurn(t, 1)
+	for start := time.Now(); time.Since(start) < 700*time.Millisecond; {
+		exec(t, importing, "UPDATE t SET a = 10")
+	}
+	check(t, errors.Join(importing.Commit(), <-done))
+}
+
+func TestASettingMadeFirstInATransactionHoldsBesideVirtualTables(t *testing.T) {
+	path := newTable(t) + bothModes[0] + patient
+	writer := must(single(t, path).Begin())
+	conn := must(open(t, path, ownerdb.Options{OnConnect: fts5.Register}).Conn(t.Context()))
+	defer conn.Close()
+	exec(t, conn, "BEGIN; PRAGMA busy_timeout=1; COMMIT")
+	exec(t, writer, "INSERT INTO t VALUES (1)")
+	expectError(t, errorOf(conn.ExecContext(t.Context(), "INSERT INTO t VALUES (2)")), "locked")
+	check(t, writer.Commit())
 }
 
 func TestAWriteInDisguiseWaitsForATransactionThatHasRead(t *testing.T) {

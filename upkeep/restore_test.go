@@ -16,6 +16,9 @@ func restore(t *testing.T, backup, db string) cleanup.Database {
 	t.Helper()
 	report, err := upkeep.Restore(t.Context(), backup, db, cleanup.CheckOptions{})
 	must(t, err)
+	if report.State() != cleanup.Free {
+		t.Errorf("after the restore: %+v", report)
+	}
 	return report.Databases[0]
 }
 

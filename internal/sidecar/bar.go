@@ -51,7 +51,7 @@ func Barred(path string) (by Holder, barred bool, doubt error) {
 // or its file system has no such locks.
 func CannotBar(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || osfile.NameTooLong(err) ||
-		errors.Is(err, fs.ErrPermission) || errors.Is(err, errors.ErrUnsupported)
+		errors.Is(err, fs.ErrPermission) || errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EINVAL)
 }
 
 // Barrer returns who says that they have raised a bar above path, or else in it.

@@ -134,6 +134,5 @@ func TestOpenerThatIsShortOfDescriptorsDoesNotPassABar(t *testing.T) {
 		wantText(t, exits(t, 1, barQueriesFail(ownerdb("run", path, "--", "touch", path), syscall.EMFILE)), "too many open files")
 		wantFiles(t, dir, "")
 	}
-	// Where the question can never be asked, nobody can have raised a bar.
-	exits(t, 0, barQueriesFail(ownerdb("run", db, "--", "true"), syscall.EINVAL))
+	exits(t, 0, barQueriesFail(ownerdb("run", db, "--", "true"), syscall.EIO)) // any other failure breaks no open
 }

@@ -123,10 +123,10 @@ func (s Statement) BeginsOrEnds() bool {
 	return s.Kind == Transaction
 }
 
-// StartsWithWrite reports whether the first word of s shows that it changes rows.
+// StartsWithWrite reports whether the first word of s shows that it writes.
 func (s Statement) StartsWithWrite() bool {
 	_, n := token(s.Text)
-	return is(s.Text[:n], "INSERT", "UPDATE", "DELETE", "REPLACE")
+	return is(s.Text[:n], "INSERT", "UPDATE", "DELETE", "REPLACE", "ALTER")
 }
 
 // IsRollback reports whether script is one ROLLBACK and nothing else.

@@ -162,6 +162,13 @@ func (t *Ticket) ExpectWrites(kind Kind) {
 	t.queue.habits.learn(kind, writes)
 }
 
+// LearnNothing comes before the release of a reservation that has shown nothing of what its transaction does.
+func (t *Ticket) LearnNothing() {
+	t.queue.mu.Lock()
+	defer t.queue.mu.Unlock()
+	t.kind = 0
+}
+
 // Upgrade is for a transaction of the given kind that has read and is about to write.
 // It takes the turn if t has reserved it or nobody has it. It never waits: the
 // holder's commit would put what it has read out of date.
