@@ -22,13 +22,12 @@ import (
 type conn struct {
 	pool *pool
 
-	mu         sync.Mutex
-	engine     *sqlite3.Conn // nil once closed
-	main       ownedFile     // nil if the database is no file
-	cache      cache
-	tx         txState
-	loaded     [len(extensions)]bool
-	ownModules bool // OnConnect has registered a module for virtual tables
+	mu     sync.Mutex
+	engine *sqlite3.Conn // nil once closed
+	main   ownedFile     // nil if the database is no file
+	cache  cache
+	tx     txState
+	loaded [len(extensions)]bool
 
 	peers        *peers
 	turn         turnState

@@ -40,12 +40,9 @@ func (c *conn) open(interrupt context.Context) (err error) {
 	if hook := c.pool.onConnect; hook != nil {
 		c.limitWAL()
 		c.forgetSettings()
-		before, _ := c.ask("PRAGMA module_list")
 		if err := hook(c.engine); err != nil {
 			return fmt.Errorf("ownerdb: OnConnect: %w", err)
 		}
-		after, err := c.ask("PRAGMA module_list")
-		c.ownModules = err != nil || len(after) != len(before)
 		c.cache.suspect()
 	}
 	if !c.pool.proven.Load() {

@@ -73,6 +73,22 @@ func (c *conn) loadMissing(err error) bool {
 	return false
 }
 
+// hasModules reports whether the connection has a module for virtual tables, other than those built in, which keep no tables.
+func (c *conn) hasModules() bool {
+	if slices.Contains(c.loaded[:], true) {
+		return true
+	}
+	set := c.settings()
+	if !set.modulesKnown {
+		names, err := c.ask("PRAGMA module_list")
+		set.modulesKnown = err == nil
+		set.ownModules = err != nil || slices.ContainsFunc(names, func(name string) bool {
+			return name != "generate_series" && !strings.HasPrefix(name, "json") && !strings.HasPrefix(name, "pragma_")
+		})
+	}
+	return set.ownModules
+}
+
 func (c *conn) loadExtensions() error {
 	for i := range extensions {
 		if err := c.load(i); err != nil {

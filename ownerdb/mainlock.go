@@ -1,6 +1,8 @@
 package ownerdb
 
 import (
+	"errors"
+
 	"github.com/ncruces/go-sqlite3"
 
 	"github.com/ownerdb/ownerdb/ownerdb/internal/sqltext"
@@ -27,16 +29,24 @@ func (c *conn) findMainLock(source *sqltext.Statement, readOnly bool) sqlite3.Tx
 	case kind == sqltext.Other:
 		lock := c.mainLockInProgram(source)
 		if lock == sqlite3.TXN_READ && c.engine.GetAutocommit() && containsFold(source.Text, "exists") {
-			// By the connection's copy of the schema there is nothing to do. This query brings that copy up to date.
-			// Waiting for a lock, and reporting a failure, are left to the statement.
-			c.withBusyTimeout(0, func() { _, _ = c.ask("SELECT 1 FROM main.sqlite_schema LIMIT 0") })
-			return c.mainLockInProgram(source)
+			return c.mainLockByLatestSchema(source)
 		}
 		return lock
 	case kind == sqltext.Data && c.hasOtherDatabases():
 		return c.mainLockInProgram(source)
 	}
 	return sqlite3.TXN_WRITE
+}
+
+// mainLockByLatestSchema is for an IF EXISTS or IF NOT EXISTS that has nothing to do by the connection's copy of
+// the schema. A query brings that copy up to date. Any failure of it is the statement's to report.
+func (c *conn) mainLockByLatestSchema(source *sqltext.Statement) sqlite3.TxnState {
+	var err error
+	c.withBusyTimeout(0, func() { _, err = c.ask("SELECT 1 FROM main.sqlite_schema LIMIT 0") })
+	if errors.Is(err, sqlite3.BUSY) { // it may write, and has to wait anyway
+		return sqlite3.TXN_WRITE
+	}
+	return c.mainLockInProgram(source)
 }
 
 // hasOtherDatabases reports whether the connection has a temporary or an attached database.

@@ -13,7 +13,9 @@ type settings struct {
 	known           bool
 	busyTimeout     time.Duration
 	queryOnly       bool
-	checkpointEvery int // pages; if positive, onCommit stands in for SQLite's own checkpoints
+	checkpointEvery int  // pages; if positive, onCommit stands in for SQLite's own checkpoints
+	modulesKnown    bool // see hasModules
+	ownModules      bool
 }
 
 func (c *conn) settings() *settings {

@@ -3,7 +3,6 @@ package ownerdb
 import (
 	"cmp"
 	"hash/maphash"
-	"slices"
 	"strings"
 	"time"
 
@@ -74,16 +73,15 @@ func (c *conn) stepInTurn(s *statement) (row bool) {
 // reserveBeforeCompiling is for a connection that may have virtual tables. Its first compile that names one reads
 // the tables behind it, and in a transaction that read stays open: after it, waiting for the turn would be too late.
 func (c *conn) reserveBeforeCompiling(source *sqltext.Statement) {
-	switch {
-	case !c.ownModules && !slices.Contains(c.loaded[:], true):
-	case c.turn.held != notHeld || c.engine.GetAutocommit() || source.Kind == sqltext.Transaction || defersForeignKeys(source):
-	default:
-		if source.StartsWithWrite() && !c.hasOtherDatabases() {
-			c.turn.ticket.ExpectWrites(kindOf(source.Text))
-		}
-		c.reserveTurn(source, sqlite3.TXN_NONE)
-		c.turn.onlyCompiled = c.turn.held == reserved
+	inPlainTransaction := c.turn.held == notHeld && !c.tx.readOnly && !c.engine.GetAutocommit()
+	if !inPlainTransaction || source.Kind == sqltext.Transaction || defersForeignKeys(source) || !c.hasModules() {
+		return
 	}
+	if source.StartsWithWrite() && !c.hasOtherDatabases() {
+		c.turn.ticket.ExpectWrites(kindOf(source.Text))
+	}
+	c.reserveTurn(source, sqlite3.TXN_NONE)
+	c.turn.onlyCompiled = c.turn.held == reserved
 }
 
 // reserveTurn reserves the turn for a plain transaction whose lock on the main database is the given one.

@@ -372,6 +372,18 @@ func TestAWriteInDisguiseWaitsForATransactionThatHasRead(t *testing.T) {
 	}
 }
 
+func TestAnIfExistsThatCannotReadTheSchemaYetTakesTheTurn(t *testing.T) {
+	path := newTable(t) + bothModes[1] + patient
+	stale := single(t, path)
+	exec(t, stale, "SELECT a FROM t")
+	writer := must(single(t, path+"&_txlock=exclusive").Begin())
+	exec(t, writer, "CREATE TABLE late(a)")
+	dropped := inBackground(func() error { return errorOf(stale.Exec("DROP TABLE IF EXISTS late")) })
+	waitsForTurn(t, 1)
+	check(t, errors.Join(writer.Commit(), <-dropped))
+	expect(t, stale, "t", "SELECT name FROM sqlite_schema")
+}
+
 // A cancelling is an argument that ends a context as it is bound.
 type cancelling context.CancelFunc
 
