@@ -25,7 +25,7 @@ func init() {
 type handleEntry struct { // SYSTEM_HANDLE_TABLE_ENTRY_INFO_EX
 	_, pid  uintptr
 	handle  windows.Handle
-	_       uint32
+	access  uint32
 	_, kind uint16
 	_       [2]uint32
 }
@@ -48,7 +48,9 @@ func usersByHandle(path string) (list []processInfo, err error) {
 	mine := entries[slices.IndexFunc(entries, func(e handleEntry) bool { return int(e.pid) == os.Getpid() && e.handle == own })]
 	want := mine.fileIndex()
 	for _, e := range entries {
-		if e.kind == mine.kind && e != mine && e.fileIndex() == want {
+		// The handles of a search, this one or another, have no access to the data.
+		hasData := e.access&(windows.FILE_READ_DATA|windows.FILE_WRITE_DATA) != 0
+		if e.kind == mine.kind && hasData && e.fileIndex() == want {
 			list = append(list, processInfo{pid: uint32(e.pid)})
 		}
 	}
@@ -56,6 +58,7 @@ func usersByHandle(path string) (list []processInfo, err error) {
 }
 
 // fileIndex returns zeros for what is no file, or has been closed meanwhile.
+// It copies the handle, which keeps that file open for a moment, whoever it belongs to.
 func (e handleEntry) fileIndex() (index [2]uint32) {
 	process, err := windows.OpenProcess(windows.PROCESS_DUP_HANDLE, false, uint32(e.pid))
 	if err != nil {
@@ -63,7 +66,7 @@ func (e handleEntry) fileIndex() (index [2]uint32) {
 	}
 	defer windows.CloseHandle(process) //nolint:errcheck // nothing was written
 	var h windows.Handle
-	if windows.DuplicateHandle(process, e.handle, windows.CurrentProcess(), &h, 0, false, windows.DUPLICATE_SAME_ACCESS) != nil {
+	if windows.DuplicateHandle(process, e.handle, windows.CurrentProcess(), &h, 0, false, 0) != nil {
 		return index
 	}
 	defer windows.CloseHandle(h) //nolint:errcheck // nothing was written
